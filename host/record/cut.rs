@@ -1,0 +1,81 @@
+//! Finds a record's fields.
+
+use super::scan::Places;
+use super::{Dialect, Form, Records, Row, Span};
+use crate::field::Position;
+
+impl Records {
+    /// One field, or `None` where the record is too short to have it.
+    #[inline(always)]
+    pub fn field(&self, row: &Row, position: Position) -> Option<Span> {
+        let is_plain = row.form == Form::Uncut && row.cells.is_empty();
+        if !is_plain || row.dialect.has(Dialect::SQUEEZE | Dialect::TRIM) {
+            return self.field_by_counting(row, position);
+        }
+        let (start, end) = (row.text.start as usize, row.text.end as usize);
+        let mut separators = Places::new(&self.bytes, row.text, row.dialect.separator);
+        let start = match position.0.get() {
+            1 => start,
+            -1 => return Some(Span::new(separators.last().map_or(start, |place| place + 1), end)),
+            number @ 2.. => separators.nth(number as usize - 2)? + 1,
+            _ => return self.field_by_counting(row, position),
+        };
+        Some(Span::new(start, separators.next().unwrap_or(end)))
+    }
+
+    fn field_by_counting(&self, row: &Row, position: Position) -> Option<Span> {
+        let count = if position.0.is_positive() { usize::MAX } else { self.fields(row).count() };
+        self.fields(row).nth(position.index(count)?)
+    }
+
+    /// Every field, in order.
+    #[inline(always)]
+    pub fn fields(&self, row: &Row) -> Fields<'_> {
+        Fields {
+            bytes: &self.bytes,
+            separators: Places::new(&self.bytes, row.text, row.dialect.separator),
+            uncut: (row.form == Form::Uncut).then_some(row.text),
+            dialect: row.dialect,
+            cells: self.cells[row.cells.range()].iter(),
+        }
+    }
+}
+
+pub struct Fields<'a> {
+    bytes: &'a [u8],
+    separators: Places<'a>,
+    /// The text after the last separator seen; `None` once its last field is out.
+    uncut: Option<Span>,
+    dialect: Dialect,
+    cells: std::slice::Iter<'a, Span>,
+}
+
+impl Iterator for Fields<'_> {
+    type Item = Span;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Span> {
+        while let Some(rest) = self.uncut {
+            let separator = self.separators.next().map(|place| place as u32);
+            self.uncut = separator.map(|place| Span { start: place + 1, ..rest });
+            let mut field = Span { end: separator.unwrap_or(rest.end), ..rest };
+            if self.dialect.has(Dialect::TRIM) {
+                field = trim_spaces(self.bytes, field);
+            }
+            if !(field.is_empty() && self.dialect.has(Dialect::SQUEEZE)) {
+                return Some(field);
+            }
+        }
+        self.cells.next().copied()
+    }
+}
+
+fn trim_spaces(bytes: &[u8], mut field: Span) -> Span {
+    while !field.is_empty() && bytes[field.start as usize] == b' ' {
+        field.start += 1;
+    }
+    while !field.is_empty() && bytes[field.end as usize - 1] == b' ' {
+        field.end -= 1;
+    }
+    field
+}

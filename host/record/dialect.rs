@@ -1,0 +1,28 @@
+//! How one input's lines are cut into fields.
+
+use serde::{Deserialize, Serialize};
+
+/// Two bytes, since every row carries one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dialect {
+    pub separator: u8,
+    pub flags: u8,
+}
+
+impl Dialect {
+    pub const TABS: Self = Self { separator: b'\t', flags: 0 };
+
+    /// A run of separators counts as one, and leading and trailing ones are ignored.
+    pub const SQUEEZE: u8 = 1;
+    /// Spaces around a field are padding.
+    pub const TRIM: u8 = 2;
+    /// The input is CSV, so a field that a step adds is quoted where it needs to be.
+    pub const QUOTED: u8 = 4;
+    /// One and a half is `1,5`.
+    pub const DECIMAL_COMMA: u8 = 8;
+
+    #[inline]
+    pub fn has(self, flags: u8) -> bool {
+        self.flags & flags != 0
+    }
+}

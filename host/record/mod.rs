@@ -1,0 +1,139 @@
+//! Records in memory: a chunk's bytes, and a small row for each record that points into them.
+
+mod cut;
+mod dialect;
+mod render;
+pub mod scan;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub use dialect::Dialect;
+
+/// A range of `Records::bytes` or `Records::cells`. Limits on chunks and records keep both under 4 GiB.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+}
+
+/// Where a record was read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Origin {
+    /// An index into the job's inputs.
+    pub input: u32,
+    /// Of the record's first byte, after any decompression and decoding.
+    pub offset: u64,
+}
+
+/// Where a record keeps its fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// In `text`, to be cut when something asks for one.
+    Uncut,
+    /// In `cells`, since a parser has unquoted or matched them. `text` is the record as it was read.
+    Parsed,
+    /// In `cells`. A step made the record, so it has no text.
+    Made,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    /// Without its line ending.
+    pub text: Span,
+    /// A hit's content is its last cell, in any form.
+    pub cells: Span,
+    pub offset: u64,
+    /// `Row::NO_INPUT` for an aggregate.
+    pub input: u32,
+    pub dialect: Dialect,
+    pub form: Form,
+    /// What `--map enrich` found.
+    pub hit: Option<bool>,
+}
+
+impl Row {
+    pub const NO_INPUT: u32 = u32::MAX;
+
+    #[inline]
+    pub fn uncut(text: Span, origin: Origin, dialect: Dialect) -> Self {
+        let Origin { input, offset } = origin;
+        Self { text, cells: Span::default(), offset, input, dialect, form: Form::Uncut, hit: None }
+    }
+
+    pub fn origin(&self) -> Option<Origin> {
+        (self.input != Self::NO_INPUT).then_some(Origin { input: self.input, offset: self.offset })
+    }
+}
+
+/// A record that a step could not handle.
+#[derive(Clone, Debug)]
+pub struct Rejected {
+    pub origin: Option<Origin>,
+    pub line: Vec<u8>,
+    pub reason: String,
+}
+
+/// One chunk of records. Each worker thread keeps one, and reuses its buffers.
+#[derive(Default)]
+pub struct Records {
+    pub bytes: Vec<u8>,
+    /// Fields that are not cut from a row's text on demand, as ranges of `bytes`.
+    pub cells: Vec<Span>,
+    pub rows: Vec<Row>,
+    /// Records that steps have taken out of `rows`, or never put there.
+    pub rejected: Vec<Rejected>,
+}
+
+impl Records {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.cells.clear();
+        self.rows.clear();
+        self.rejected.clear();
+    }
+
+    #[inline]
+    pub fn get(&self, span: Span) -> &[u8] {
+        &self.bytes[span.range()]
+    }
+
+    /// Copies `value` into the chunk.
+    #[inline]
+    pub fn store(&mut self, value: &[u8]) -> Span {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(value);
+        Span::new(start, self.bytes.len())
+    }
+
+    /// Keeps `row` with the reason. The caller leaves it out of `rows`.
+    #[cold]
+    pub fn reject(&mut self, row: &Row, reason: String) {
+        let mut line = Vec::new();
+        self.write_line(row, &mut line);
+        self.rejected.push(Rejected { origin: row.origin(), line, reason });
+    }
+}

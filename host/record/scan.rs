@@ -1,0 +1,97 @@
+//! Finds a byte 64 places at a time. Lines and fields are too short for a call to `memchr` each.
+
+use wide::u8x16;
+
+use super::Span;
+
+pub const BLOCK: usize = 64;
+
+/// Bit `i` is set where `bytes[at + i]` is `needle` and `at + i` is below `end`.
+#[inline(always)]
+pub fn mask(bytes: &[u8], at: usize, end: usize, needle: u8) -> u64 {
+    // Looking past `end`, into the next records, saves a copy everywhere but at the chunk's end.
+    let Some(block) = bytes[at..].first_chunk::<BLOCK>() else { return mask_bytewise(&bytes[at..end], needle) };
+    let needles = u8x16::splat(needle);
+    let mut mask = 0;
+    for (index, lanes) in block.as_chunks::<16>().0.iter().enumerate() {
+        mask |= u64::from(u8x16::from_array(*lanes).simd_eq(needles).to_bitmask()) << (16 * index);
+    }
+    if end - at < BLOCK { mask & ((1 << (end - at)) - 1) } else { mask }
+}
+
+#[cold]
+fn mask_bytewise(bytes: &[u8], needle: u8) -> u64 {
+    bytes.iter().enumerate().fold(0, |mask, (index, &byte)| mask | u64::from(byte == needle) << index)
+}
+
+/// The places of one byte within a span, in order.
+pub struct Places<'a> {
+    bytes: &'a [u8],
+    needle: u8,
+    /// Where the block that `mask` describes starts.
+    at: usize,
+    end: usize,
+    mask: u64,
+}
+
+impl<'a> Places<'a> {
+    #[inline(always)]
+    pub fn new(bytes: &'a [u8], span: Span, needle: u8) -> Self {
+        let (at, end) = (span.start as usize, span.end as usize);
+        Self { bytes, needle, at, end, mask: mask(bytes, at, end, needle) }
+    }
+
+    #[inline(always)]
+    fn next_block(&mut self) -> Option<()> {
+        self.at += BLOCK;
+        self.mask = 0;
+        (self.at < self.end).then(|| self.mask = mask(self.bytes, self.at, self.end, self.needle))
+    }
+}
+
+impl Iterator for Places<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.mask == 0 {
+            self.next_block()?;
+        }
+        let place = self.at + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        Some(place)
+    }
+
+    /// Passes over whole blocks by counting their bits.
+    #[inline(always)]
+    fn nth(&mut self, mut skip: usize) -> Option<usize> {
+        while skip >= self.mask.count_ones() as usize {
+            skip -= self.mask.count_ones() as usize;
+            self.next_block()?;
+        }
+        for _ in 0..skip {
+            self.mask &= self.mask - 1;
+        }
+        self.next()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_are_those_of_a_plain_search() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let density = rng.u8(1..60);
+            let bytes: Vec<u8> = (0..rng.usize(..300)).map(|_| rng.u8(..density)).collect();
+            let start = rng.usize(..=bytes.len());
+            let span = Span::new(start, rng.usize(start..=bytes.len()));
+            let expected: Vec<usize> = span.range().filter(|&place| bytes[place] == 0).collect();
+            assert_eq!(Places::new(&bytes, span, 0).collect::<Vec<_>>(), expected);
+            let skip = rng.usize(..=expected.len());
+            assert_eq!(Places::new(&bytes, span, 0).nth(skip), expected.get(skip).copied());
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The local disk. Every path that a job names is resolved here, so that a tenant's job can be confined to its root.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, Metadata, MetadataExt};
+
+use super::{Entry, EntryKind, Location};
+
+struct Root {
+    dir: Dir,
+    path: PathBuf,
+}
+
+static ROOT: OnceLock<Root> = OnceLock::new();
+
+/// From now on, this process resolves every path beneath `root`. Relative paths start there.
+pub fn confine(root: &Path) -> io::Result<()> {
+    let root = Root { dir: Dir::open_ambient_dir(root, ambient_authority())?, path: root.canonicalize()? };
+    ROOT.set(root).map_err(|_| io::Error::other("the process is confined already"))
+}
+
+pub fn is_confined() -> bool {
+    ROOT.get().is_some()
+}
+
+/// The root, and `path` as seen from it. cap-std refuses whatever is left absolute or leads out.
+fn beneath_root(path: &Path) -> Option<(&'static Dir, PathBuf)> {
+    let root = ROOT.get()?;
+    Some((&root.dir, Path::new(".").join(path.strip_prefix(&root.path).unwrap_or(path))))
+}
+
+pub fn open(path: &Path) -> io::Result<File> {
+    match beneath_root(path) {
+        Some((root, path)) => root.open(path).map(cap_std::fs::File::into_std),
+        None => File::open(path),
+    }
+}
+
+/// A handle through which nothing outside the directory can be reached.
+pub fn open_dir(path: &Path) -> io::Result<Dir> {
+    match beneath_root(path) {
+        Some((root, path)) => root.open_dir(path),
+        None => Dir::open_ambient_dir(path, ambient_authority()),
+    }
+}
+
+pub fn metadata(path: &Path) -> io::Result<Metadata> {
+    match beneath_root(path) {
+        Some((root, path)) => root.metadata(path),
+        None => path.metadata().map(Metadata::from_just_metadata),
+    }
+}
+
+pub fn canonicalize(path: &Path) -> io::Result<PathBuf> {
+    match beneath_root(path).zip(ROOT.get()) {
+        Some(((dir, path), root)) => Ok(root.path.join(dir.canonicalize(path)?).components().collect()),
+        None => path.canonicalize(),
+    }
+}
+
+pub fn create_dir_all(path: &Path) -> io::Result<()> {
+    match beneath_root(path) {
+        Some((root, path)) => root.create_dir_all(path),
+        None => std::fs::create_dir_all(path),
+    }
+}
+
+pub(super) fn entry(path: &Path) -> io::Result<Entry> {
+    let metadata = metadata(path)?;
+    let kind = match metadata.file_type() {
+        kind if kind.is_file() => EntryKind::File,
+        kind if kind.is_dir() => EntryKind::Directory,
+        _ => EntryKind::Stream,
+    };
+    let modified = metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
+    Ok(Entry { location: Location::Local(path.to_owned()), kind, len: metadata.len(), modified })
+}

@@ -1,0 +1,82 @@
+//! The one boundary between the host and wherever files are kept.
+
+pub mod local;
+mod location;
+
+use std::io::{self, Read, Seek, SeekFrom};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, OrCannot, Result};
+pub use location::Location;
+
+pub type Reader = Box<dyn Read + Send>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub location: Location,
+    pub kind: EntryKind,
+    pub len: u64,
+    /// Nanoseconds since 1970.
+    pub modified: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EntryKind {
+    File,
+    Directory,
+    /// A pipe or a device: it has no length, and can be read once.
+    Stream,
+}
+
+/// What is at `location`, following symbolic links.
+pub fn stat(location: &Location) -> Result<Option<Entry>> {
+    match location {
+        Location::Local(path) => match local::entry(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            entry => entry.map(Some).or_cannot("read", location),
+        },
+        Location::Remote(_) => todo!(),
+    }
+}
+
+/// The entries of one directory whose names `wanted` accepts, in no particular order, following symbolic links.
+pub fn list(directory: &Location, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
+    match directory {
+        Location::Local(path) => {
+            let mut entries = Vec::new();
+            for child in local::open_dir(path).and_then(|dir| dir.entries()).or_cannot("list", directory)? {
+                let name = child.or_cannot("list", directory)?.file_name();
+                if wanted(&name.to_string_lossy()) {
+                    let path = path.join(name);
+                    entries.push(local::entry(&path).or_cannot("read", path.display())?);
+                }
+            }
+            Ok(entries)
+        }
+        Location::Remote(_) => todo!(),
+    }
+}
+
+/// Reads a file from `offset` to its end. The reader does no buffering of its own.
+pub fn open(location: &Location, offset: u64) -> Result<Reader> {
+    match location {
+        Location::Local(path) => {
+            let mut file = local::open(path).or_cannot("open", location)?;
+            if offset > 0 {
+                file.seek(SeekFrom::Start(offset)).or_cannot("read", location)?;
+            }
+            Ok(Box::new(file))
+        }
+        Location::Remote(_) => todo!(),
+    }
+}
+
+/// The one spelling of an existing location: absolute, and without symbolic links.
+pub fn canonical(location: &Location) -> Result<Location> {
+    match location {
+        Location::Local(path) => local::canonicalize(path).map(Location::Local).or_cannot("resolve", location),
+        Location::Remote(_) => todo!(),
+    }
+}

@@ -1,0 +1,100 @@
+//! All that reaches the user's terminal. Text from files and plugins passes through here, and stays text.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indicatif::ProgressBar;
+use serde::Serialize;
+
+use crate::error::{OrCannot, Result};
+use crate::parallel::lock;
+
+static QUIET: AtomicBool = AtomicBool::new(false);
+static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static PROGRESS: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Silences notes. Warnings and errors are always shown.
+pub fn set_quiet(quiet: bool) {
+    QUIET.store(quiet, Ordering::Relaxed);
+}
+
+pub fn is_quiet() -> bool {
+    QUIET.load(Ordering::Relaxed)
+}
+
+/// The bar that messages must make way for.
+pub fn set_progress(bar: Option<ProgressBar>) {
+    *lock(&PROGRESS) = bar;
+}
+
+/// Says what was chosen on the user's behalf.
+pub fn note(message: impl Display) {
+    if !is_quiet() {
+        say(format_args!("note: {message}"));
+    }
+}
+
+pub fn warn(message: impl Display) {
+    say(format_args!("warning: {message}"));
+    lock(&WARNINGS).push(message.to_string());
+}
+
+/// The warnings so far, for JSON output.
+pub fn warnings() -> Vec<String> {
+    lock(&WARNINGS).clone()
+}
+
+pub fn error(message: impl Display) {
+    say(format_args!("error: {message}"));
+}
+
+/// Writes a line to standard error.
+pub fn say(message: impl Display) {
+    let line = inert(&message.to_string()) + "\n";
+    // With standard error closed there is no one left to tell.
+    let write = || drop(std::io::stderr().write_all(line.as_bytes()));
+    match &*lock(&PROGRESS) {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+/// Writes a line of a command's result to standard output.
+pub fn print(message: impl Display) -> Result<()> {
+    write_result(&inert(&message.to_string()))
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    write_result(&serde_json::to_string_pretty(value).or_cannot("write", "JSON")?)
+}
+
+fn write_result(text: &str) -> Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.or_cannot("write to", "standard output"),
+    }
+}
+
+/// Spells out every control character but the tab and the line feed, so that no escape sequence takes effect.
+fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders_text || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// The start of a user's value, in quotes and on one line, for use in a message.
+pub fn quote(value: impl AsRef<[u8]>) -> String {
+    const SHOWN_BYTES: usize = 100;
+    let value = value.as_ref();
+    let text = String::from_utf8_lossy(&value[..value.len().min(SHOWN_BYTES)]);
+    format!("{text:?}{}", if value.len() > SHOWN_BYTES { "…" } else { "" })
+}

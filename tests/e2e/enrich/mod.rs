@@ -1,0 +1,1 @@
+//! `--map enrich`, from files and from MariaDB.

@@ -1,0 +1,1 @@
+//! The project as a user gets it: installing, and the examples in its docs.

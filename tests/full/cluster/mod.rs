@@ -1,0 +1,1 @@
+//! HDFS, S3, Spark and MySQL.

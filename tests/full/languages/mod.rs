@@ -1,0 +1,1 @@
+//! A plugin in each language, from `host plugin new` to a job.
