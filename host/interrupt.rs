@@ -1,13 +1,68 @@
-//! Ctrl-C and SIGTERM.
+//! Ctrl-C and SIGTERM. A job stops at its next `check`; one that is blocked and makes none is ended from here.
 
-use crate::error::Result;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+
+use crate::error::{Error, Kind, OrCannot, Result};
+use crate::parallel::lock;
+use crate::terminal;
+
+/// How long a job has to stop by itself.
+const GRACE: Duration = Duration::from_millis(400);
+
+static SIGNALLED: AtomicBool = AtomicBool::new(false);
+static STATE: Mutex<State> = Mutex::new(State { publishing: false, clean_ups: Vec::new() });
+
+struct State {
+    publishing: bool,
+    clean_ups: Vec<Box<dyn FnOnce() + Send>>,
+}
 
 /// Starts to watch for the signals.
 pub fn install() -> Result<()> {
-    Ok(())
+    // Once SIGXFSZ is caught, a write past `ulimit -f` fails like any other, and the error names the file.
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ]).or_cannot("watch for", "signals")?;
+    let watch = move || {
+        if signals.forever().any(|signal| signal != SIGXFSZ) {
+            SIGNALLED.store(true, Ordering::Relaxed);
+            std::thread::sleep(GRACE);
+            stop_unless_publishing();
+        }
+    };
+    std::thread::Builder::new().name("signals".to_owned()).spawn(watch).map(drop).or_cannot("watch for", "signals")
 }
 
 /// Fails once a signal has come. Cheap enough to call for every chunk.
 pub fn check() -> Result<()> {
+    if SIGNALLED.load(Ordering::Relaxed) { Err(interrupted()) } else { Ok(()) }
+}
+
+/// Adds work to do before a blocked job is ended. The job's other threads may still be running then.
+pub fn on_forced_stop(clean_up: impl FnOnce() + Send + 'static) {
+    lock(&STATE).clean_ups.push(Box::new(clean_up));
+}
+
+/// The last `check`. Once it has passed, no signal ends the process, so the exit status says what was published.
+pub fn begin_publishing() -> Result<()> {
+    let mut state = lock(&STATE);
+    check()?;
+    state.publishing = true;
     Ok(())
+}
+
+fn stop_unless_publishing() {
+    let mut state = lock(&STATE);
+    if !state.publishing {
+        state.clean_ups.drain(..).rev().for_each(|clean_up| clean_up());
+        terminal::error(interrupted());
+        signal_hook::low_level::exit(1);
+    }
+}
+
+fn interrupted() -> Error {
+    Error::new(Kind::Interrupted, "interrupted; nothing was published")
 }

@@ -1,13 +1,28 @@
 //! Where attempts keep their files until the commit. The same protocol serves threads, `--resume` and Spark.
 
+pub mod fail_point;
+mod folder;
+pub mod local;
+mod work_file;
+
 use std::fmt::{self, Display};
-use std::str::FromStr;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
-use crate::storage::Reader;
+use crate::error::{Error, Result};
+use crate::interrupt;
+use crate::storage::{Location, Reader};
 use crate::tally::Tally;
+use crate::units::{MIB, show_count, show_size};
+pub use folder::Folder;
+use work_file::WorkArea;
+pub use work_file::WorkFile;
+
+/// The most that is read of a manifest, a journal or a report. None of them is trusted.
+pub const MAX_DOCUMENT_BYTES: u64 = 512 * MIB;
 
 /// A task of the plan, written as `1-00003`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -54,91 +69,169 @@ pub struct Report {
     pub tally: Tally,
 }
 
+impl Report {
+    fn staged_files(&self) -> impl Iterator<Item = &StagedFile> {
+        self.files.iter().map(|file| &file.staged).chain(self.runs.iter().map(|run| &run.staged))
+    }
+}
+
+/// `--max-output` and `--max-files`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    pub bytes: Option<u64>,
+    pub files: u64,
+}
+
+impl Limits {
+    pub fn check_bytes(&self, bytes: u64) -> Result<()> {
+        let Some(limit) = self.bytes.filter(|limit| bytes > *limit) else { return Ok(()) };
+        let message = format!("the job's output, rejects and spills pass {} (--max-output)", show_size(limit));
+        Err(Error::limit("max-output", message))
+    }
+
+    pub fn check_files(&self, files: u64) -> Result<()> {
+        if files <= self.files {
+            return Ok(());
+        }
+        let message = format!("the job writes more than {} (--max-files)", show_count(self.files, "file"));
+        Err(Error::limit("max-files", message))
+    }
+}
+
 /// How another process finds a job's staging.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Place {}
+pub struct Place {
+    pub location: Location,
+    pub limits: Limits,
+}
+
+/// What differs between the stores that staging can be on.
+pub trait Store: Send + Sync {
+    /// Takes over a file that is to be published at `path`.
+    fn keep_output(&self, file: WorkFile, path: &str) -> Result<StagedFile>;
+
+    fn keep_run(&self, file: WorkFile) -> Result<StagedFile>;
+
+    fn read(&self, run: &StagedFile, offset: u64) -> Result<Reader>;
+
+    /// Records `report`, whole or not at all, unless its task has one already.
+    fn record(&self, report: &Report) -> Result<()>;
+
+    /// In any order.
+    fn reports(&self) -> Result<Vec<Report>>;
+
+    /// The reports of a dead job whose files are still whole. The others are forgotten, so that new attempts can win.
+    fn salvage(&self) -> Result<Vec<Report>>;
+}
 
 /// Shared by all threads.
-pub struct Staging {}
+pub struct Staging {
+    place: Place,
+    store: Box<dyn Store>,
+    work: Arc<WorkArea>,
+    output_files: AtomicU64,
+}
 
 impl Staging {
+    /// Attempts write their files in `work`, and then hand them to `store`.
+    pub fn new(place: Place, store: Box<dyn Store>, work: Arc<Folder>) -> Self {
+        Self { work: Arc::new(WorkArea::new(work, place.limits)), place, store, output_files: AtomicU64::new(0) }
+    }
+
     /// Joins the staging that another process began.
     pub fn join(place: &Place) -> Result<Self> {
-        todo!()
+        match &place.location {
+            Location::Local(path) => local::open(&Folder::open(path)?, place.limits),
+            Location::Remote(url) => Err(Error::usage(format!("{url}: staging must be on a local disk"))),
+        }
     }
 
     pub fn place(&self) -> Place {
-        todo!()
+        self.place.clone()
     }
 
     /// Starts an attempt, under an id that no other attempt anywhere has.
     pub fn attempt(&self, task: TaskId) -> Result<Attempt<'_>> {
-        todo!()
+        interrupt::check()?;
+        Ok(Attempt { staging: self, id: format!("{task}.{}", unique_id()), files: AtomicU64::new(0) })
     }
 
     /// Reads a run of an earlier stage, from `offset`.
     pub fn read(&self, run: &StagedFile, offset: u64) -> Result<Reader> {
-        todo!()
+        self.store.read(run, offset)
     }
 
     /// The winning attempt's report of each task that has one, in task order.
     pub fn reports(&self) -> Result<Vec<Report>> {
-        todo!()
+        self.store.reports().map(in_task_order)
     }
+
+    /// As `reports`, but only those whose files are whole. Their files count towards the limits from now on.
+    pub fn salvage(&self) -> Result<Vec<Report>> {
+        let reports = self.store.salvage()?;
+        for report in &reports {
+            report.staged_files().try_for_each(|file| self.work.charge(file.bytes))?;
+            self.output_files.fetch_add(report.files.len() as u64, Ordering::Relaxed);
+        }
+        Ok(in_task_order(reports))
+    }
+}
+
+fn in_task_order(mut reports: Vec<Report>) -> Vec<Report> {
+    reports.sort_unstable_by_key(|report| report.task);
+    reports
 }
 
 /// Shared by the threads that work on one task.
 pub struct Attempt<'a> {
     staging: &'a Staging,
+    id: String,
+    files: AtomicU64,
 }
 
 impl Attempt<'_> {
     /// A new, empty file on local disk.
     pub fn create(&self) -> Result<WorkFile> {
-        todo!()
+        let number = self.files.fetch_add(1, Ordering::Relaxed);
+        WorkFile::create(Arc::clone(&self.staging.work), format!("{}.{number}", self.id))
     }
 
     /// Ends a file that is to be published at `path`.
     pub fn keep_output(&self, file: WorkFile, path: &str) -> Result<StagedFile> {
-        todo!()
+        self.staging.place.limits.check_files(self.staging.output_files.fetch_add(1, Ordering::Relaxed) + 1)?;
+        self.staging.store.keep_output(file, path)
     }
 
     /// Ends a file that the next stage will read.
     pub fn keep_run(&self, file: WorkFile) -> Result<StagedFile> {
-        todo!()
+        self.staging.store.keep_run(file)
     }
 
     /// Records the attempt's files. Of a task's attempts, one wins.
     pub fn finish(&self, report: &Report) -> Result<()> {
-        todo!()
+        self.staging.store.record(report)
     }
 }
 
-/// An unbuffered file that counts and checksums what it is given, against `--max-output`. One that is dropped
-/// without being kept is removed, so it serves for spills too. `Send + Sync + 'static`.
-pub struct WorkFile {}
+/// Sixteen hexadecimal digits that no other process will come up with.
+pub fn unique_id() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    // The standard library seeds this from the operating system; fastrand seeds from the clock, which machines share.
+    format!("{:016x}", RandomState::new().hash_one(()))
+}
 
-impl WorkFile {
-    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        todo!()
-    }
-
-    /// As `append`, where another thread has worked out the CRC-32 of `bytes` already.
-    pub fn append_summed(&mut self, bytes: &[u8], crc32: u32) -> Result<()> {
-        todo!()
-    }
-
-    pub fn len(&self) -> u64 {
-        todo!()
-    }
-
-    /// Fills `buffer` from `offset`.
-    pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
-        todo!()
-    }
-
-    /// Gives up the file descriptor. The next `append` opens the file again.
-    pub fn park(&mut self) {
-        todo!()
+/// The length and the CRC-32 of all that `reader` gives.
+pub fn checksum(mut reader: impl Read) -> io::Result<(u64, u32)> {
+    let (mut bytes, mut hasher, mut buffer) = (0, crc32fast::Hasher::new(), vec![0; 128 << 10]);
+    loop {
+        match reader.read(&mut buffer) {
+            Ok(0) => return Ok((bytes, hasher.finalize())),
+            Ok(count) => {
+                hasher.update(&buffer[..count]);
+                bytes += count as u64;
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
     }
 }

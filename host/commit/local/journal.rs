@@ -1,0 +1,234 @@
+//! Publishes a change that takes many renames, so that whoever comes after a crash can finish it.
+//!
+//! One rename puts the journal into the output, with the new files and manifests in it. Then:
+//!
+//! 1. The files whose names are free move into place.
+//! 2. The first manifest replaces the old one. This is the commit point.
+//! 3. The old files go, and the contested files, whose names they held, are linked into place.
+//! 4. The final manifest replaces the first, which lists the contested files inside the journal.
+//!
+//! So every file that the manifest lists is there at every moment. Every step can be made twice.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::ErrorKind;
+
+use serde::{Deserialize, Serialize};
+
+use super::directories_of;
+use super::sync::Syncer;
+use crate::commit::change::Change;
+use crate::commit::manifest::{FileRecord, MANIFEST, Manifest};
+use crate::commit::paths;
+use crate::error::{Error, OrCannot, Result};
+use crate::staging::Folder;
+use crate::staging::local::TREE;
+use crate::terminal;
+
+pub const PENDING: &str = "_pending";
+/// A journal without its plan is finished or undone, and only waits to be removed.
+const PLAN: &str = "plan.json";
+const OLD_MANIFEST: &str = "old-manifest";
+const FIRST_MANIFEST: &str = "first-manifest";
+/// There only where files are contested.
+const FINAL_MANIFEST: &str = "final-manifest";
+const SPARE_LINK: &str = "link";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    version: u32,
+    free: Vec<String>,
+    contested: Vec<String>,
+    remove: Vec<String>,
+}
+
+struct Journal<'a> {
+    output: &'a Folder,
+    pending: Folder,
+    plan: Plan,
+    syncer: Syncer,
+}
+
+/// Publishes the tree in `staging`.
+pub fn publish(staging: &Folder, output: &Folder, change: &Change, syncer: Syncer) -> Result<()> {
+    let plan = write(staging, output, change, syncer)?;
+    staging.rename(PENDING, output, PENDING)?;
+    let unfinished = |error: Error, state: &str| {
+        error.with_line(format_args!("{state} The next run, or `host verify --repair`, finishes the commit."))
+    };
+    let pending = output.child(PENDING).map_err(|error| unfinished(error, "The journal is written."))?;
+    let journal = Journal { output, pending, plan, syncer };
+    if let Err(error) = syncer.sync(output, ".").and_then(|()| journal.commit()) {
+        return Err(if journal.undo().is_ok() { error } else { unfinished(error, "The journal is written.") });
+    }
+    journal.complete().map_err(|error| unfinished(error, "The manifest lists the new data, but old files remain."))?;
+    if let Err(error) = journal.close() {
+        terminal::warn(format_args!("the journal stays until the next run: {error}"));
+    }
+    Ok(())
+}
+
+/// Finishes the commit of a job that died. The journal is not trusted.
+pub fn recover(output: &Folder, syncer: Syncer) -> Result<()> {
+    let pending = output.child(PENDING)?;
+    let place = pending.path.join(PLAN);
+    let Some(bytes) = pending.read_document(PLAN)? else {
+        let ours = [TREE, OLD_MANIFEST, FIRST_MANIFEST, FINAL_MANIFEST, SPARE_LINK];
+        if pending.names()?.iter().all(|name| ours.contains(&name.as_str())) {
+            return output.remove(PENDING);
+        }
+        let message = format!("{} is not a journal, and a commit needs that name", pending.path.display());
+        return Err(Error::output(message).with_line("Move it elsewhere."));
+    };
+    let plan: Plan = serde_json::from_slice(&bytes).or_cannot("read the journal", place.display())?;
+    if plan.version != VERSION {
+        return Err(Error::io("read the journal", place.display(), "a newer host wrote it"));
+    }
+    if let Some(path) =
+        plan.free.iter().chain(&plan.contested).chain(&plan.remove).find(|path| !paths::stays_inside(path))
+    {
+        let cause = format!("{} is not a path inside the output", terminal::quote(path));
+        return Err(Error::io("follow the journal", place.display(), cause));
+    }
+    let journal = Journal { output, pending, plan, syncer };
+    journal.commit()?;
+    journal.complete()?;
+    journal.close()
+}
+
+/// Makes the journal in `staging`, and syncs it.
+fn write(staging: &Folder, output: &Folder, change: &Change, syncer: Syncer) -> Result<Plan> {
+    let old: BTreeSet<&str> = change.remove.iter().map(String::as_str).collect();
+    let added = change.add.iter().map(|file| file.path.clone());
+    let (contested, free): (Vec<_>, Vec<_>) = added.partition(|path| paths::obstacle(&old, path).is_some());
+    let in_journal: HashSet<&String> = contested.iter().collect();
+    let remove = change.remove.iter().filter(|path| !in_journal.contains(path)).cloned().collect();
+
+    let relocate = |file: &FileRecord| match in_journal.contains(&file.path) {
+        true => FileRecord { path: format!("{PENDING}/{TREE}/{}", file.path), ..file.clone() },
+        false => file.clone(),
+    };
+    let first = Manifest::new(change.manifest.files.iter().map(relocate).collect(), change.manifest.runs.clone());
+    let mut documents = vec![(FIRST_MANIFEST, first.to_bytes()?)];
+    if !contested.is_empty() {
+        documents.push((FINAL_MANIFEST, change.manifest.to_bytes()?));
+    }
+    let plan = Plan { version: VERSION, free, contested, remove };
+    documents.push((PLAN, serde_json::to_vec(&plan).or_cannot("write", "the journal")?));
+
+    let pending = staging.create_child(PENDING)?;
+    staging.rename(TREE, &pending, TREE)?;
+    documents.iter().try_for_each(|(name, bytes)| pending.write_new(name, bytes))?;
+    if output.has(MANIFEST)? {
+        duplicate(output, MANIFEST, &pending, OLD_MANIFEST, syncer)?;
+    }
+    let names: Vec<&str> = documents.iter().map(|(name, _)| *name).chain([TREE, "."]).collect();
+    syncer.sync_many(&pending, &names, &pending.handle()?)?;
+    Ok(plan)
+}
+
+impl Journal<'_> {
+    /// Steps 1 and 2.
+    fn commit(&self) -> Result<()> {
+        self.make_directories(&self.plan.free)?;
+        for path in &self.plan.free {
+            let staged = format!("{TREE}/{path}");
+            if self.pending.has(&staged)? || !self.output.has(path)? {
+                self.pending.rename(&staged, self.output, path)?;
+            }
+        }
+        self.sync_directories(&self.plan.free)?;
+        self.install_manifest(FIRST_MANIFEST)
+    }
+
+    /// Steps 3 and 4.
+    fn complete(&self) -> Result<()> {
+        let Plan { contested, remove, .. } = &self.plan;
+        if contested.is_empty() && remove.is_empty() {
+            return Ok(());
+        }
+        for path in remove {
+            // On a second pass, a directory of new files may have taken the name.
+            if self.output.has(path)? && !self.output.dir.symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
+                self.output.remove(path)?;
+            }
+        }
+        self.prune_directories(remove);
+        self.make_directories(contested)?;
+        contested.iter().try_for_each(|path| self.install(&format!("{TREE}/{path}"), path))?;
+        self.sync_directories(contested.iter().chain(remove))?;
+        if contested.is_empty() { Ok(()) } else { self.install_manifest(FINAL_MANIFEST) }
+    }
+
+    /// Takes back steps 1 and 2. If this is cut short, the journal can still be finished.
+    fn undo(&self) -> Result<()> {
+        if self.pending.has(OLD_MANIFEST)? {
+            self.install(OLD_MANIFEST, MANIFEST)?;
+        } else {
+            self.output.remove(MANIFEST)?;
+        }
+        for path in &self.plan.free {
+            let staged = format!("{TREE}/{path}");
+            if !self.pending.has(&staged)? {
+                self.output.rename(path, &self.pending, &staged)?;
+            }
+        }
+        self.prune_directories(&self.plan.free);
+        // The disk has failed once. If it cannot sync this either, the old output is still what readers see.
+        drop(self.sync_directories(&self.plan.free));
+        self.pending.remove(PLAN)?;
+        drop(self.syncer.sync(&self.pending, "."));
+        self.output.remove(PENDING)
+    }
+
+    fn close(&self) -> Result<()> {
+        self.pending.remove(PLAN)?;
+        self.syncer.sync(&self.pending, ".")?;
+        self.output.remove(PENDING)
+    }
+
+    fn install_manifest(&self, name: &str) -> Result<()> {
+        self.install(name, MANIFEST)?;
+        self.syncer.sync(self.output, ".")
+    }
+
+    /// Puts the journal's file `name` at `path`, over whatever is there, and keeps it in the journal too.
+    fn install(&self, name: &str, path: &str) -> Result<()> {
+        // A rename between two links to one file leaves both.
+        self.pending.remove(SPARE_LINK)?;
+        duplicate(&self.pending, name, &self.pending, SPARE_LINK, self.syncer)?;
+        self.pending.rename(SPARE_LINK, self.output, path)
+    }
+
+    fn make_directories(&self, files: &[String]) -> Result<()> {
+        directories_of(files.iter().map(String::as_str)).into_iter().try_for_each(|directory| {
+            self.output.step("mkdir", "create", directory, || match self.output.dir.create_dir(directory) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+                result => result,
+            })
+        })
+    }
+
+    /// Removes the directories of `files` that are empty.
+    fn prune_directories(&self, files: &[String]) {
+        for directory in directories_of(files.iter().map(String::as_str)).into_iter().rev() {
+            drop(self.output.dir.remove_dir(directory));
+        }
+    }
+
+    fn sync_directories<'a>(&self, files: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        let directories = directories_of(files.into_iter().map(String::as_str));
+        let present = directories.into_iter().filter(|directory| self.output.dir.is_dir(directory));
+        self.syncer.sync_many(self.output, &present.chain(["."]).collect::<Vec<_>>(), &self.output.handle()?)
+    }
+}
+
+/// Gives a file a second name: by a link, or by a copy on a file system that has none.
+fn duplicate(from: &Folder, name: &str, to: &Folder, new_name: &str, syncer: Syncer) -> Result<()> {
+    if to.step("link", "create", new_name, || from.dir.hard_link(name, &to.dir, new_name)).is_ok() {
+        return Ok(());
+    }
+    let mut source = from.reader(name)?.ok_or_else(|| from.cannot("open", name)(ErrorKind::NotFound.into()))?;
+    to.step("copy", "write", new_name, || std::io::copy(&mut source, &mut to.dir.create(new_name)?.into_std()))?;
+    syncer.sync(to, new_name)
+}

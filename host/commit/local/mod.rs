@@ -1,0 +1,209 @@
+//! An output on a local disk. One rename publishes it where that can be, and a journal elsewhere.
+
+mod journal;
+mod site;
+mod stagings;
+mod swap;
+mod sync;
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use cap_std::fs::MetadataExt;
+
+use super::change::Change;
+use super::manifest::MANIFEST;
+use super::paths;
+use super::store::{Access, Claim, StagedJob, Store};
+use crate::error::{Error, Kind, Result};
+use crate::parallel::lock;
+use crate::staging::local::{FILES, REPORTS, TREE};
+use crate::staging::{self, Folder, Limits, OutputFile, Staging};
+use crate::storage::{Location, Reader};
+use crate::{interrupt, terminal};
+use site::Site;
+use stagings::OwnStaging;
+use sync::Syncer;
+
+pub struct Disk {
+    site: Site,
+    location: Location,
+    syncer: Syncer,
+    /// The output as the last claim found it. Where there was none, nothing is locked, and whatever has appeared
+    /// since is another job's: the rename that publishes then fails.
+    claimed: Mutex<Option<Arc<Folder>>>,
+    own: Mutex<Option<Arc<OwnStaging>>>,
+}
+
+impl Disk {
+    pub fn open(path: &Path, sync: bool) -> Result<Self> {
+        let site = Site::resolve(path)?;
+        let location = Location::Local(site.path.clone());
+        Ok(Self { site, location, syncer: Syncer::new(sync), claimed: Mutex::default(), own: Mutex::default() })
+    }
+
+    fn output(&self) -> Option<Arc<Folder>> {
+        lock(&self.claimed).clone()
+    }
+
+    fn own(&self) -> Result<Arc<OwnStaging>> {
+        lock(&self.own).clone().ok_or_else(|| Error::new(Kind::Interrupted, "the job's staging is gone"))
+    }
+
+    fn hold(&self, own: OwnStaging) -> Arc<OwnStaging> {
+        Arc::clone(lock(&self.own).insert(Arc::new(own)))
+    }
+
+    fn lock_output(&self, output: &Folder, access: Access) -> Result<File> {
+        let handle = output.handle()?;
+        let tried = if access == Access::Read { handle.try_lock_shared() } else { handle.try_lock() };
+        let locked = match tried {
+            Err(TryLockError::WouldBlock) => {
+                terminal::note(format_args!("waiting for another process that is using {}", self.location));
+                if access == Access::Read { handle.lock_shared() } else { handle.lock() }
+            }
+            tried => tried.map_err(Into::into),
+        };
+        locked.map(|()| handle).map_err(output.cannot("lock", ""))
+    }
+}
+
+impl Store for Disk {
+    fn location(&self) -> &Location {
+        &self.location
+    }
+
+    fn claim(&self, access: Access) -> Result<Claim> {
+        loop {
+            let Some(output) = self.site.output()? else {
+                *lock(&self.claimed) = None;
+                return Ok(Box::new(()));
+            };
+            let handle = self.lock_output(&output, access)?;
+            // The commit that this one waited for may have swapped the directory.
+            if self.site.output()?.map(|now| identity(&now)).transpose()? == Some(identity(&output)?) {
+                *lock(&self.claimed) = Some(Arc::new(output));
+                return Ok(Box::new(handle));
+            }
+        }
+    }
+
+    fn manifest(&self) -> Result<Option<Vec<u8>>> {
+        self.output().map_or(Ok(None), |output| output.read_document(MANIFEST))
+    }
+
+    fn list(&self) -> Result<Vec<String>> {
+        let Some(output) = self.output() else { return Ok(Vec::new()) };
+        let (mut files, mut directories) = (Vec::new(), vec![std::path::PathBuf::new()]);
+        while let Some(directory) = directories.pop() {
+            let shown = directory.to_string_lossy();
+            let cannot = output.cannot("list", &shown);
+            for entry in output.dir.read_dir(Path::new(".").join(&directory)).map_err(&cannot)? {
+                let entry = entry.map_err(&cannot)?;
+                let path = directory.join(entry.file_name());
+                let text = path.to_string_lossy().into_owned();
+                if self.is_housekeeping(&text) {
+                } else if entry.file_type().map_err(&cannot)?.is_dir() {
+                    directories.push(path);
+                } else {
+                    files.push(text);
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    fn read(&self, path: &str) -> Result<Option<Reader>> {
+        let Some(output) = self.output() else { return Ok(None) };
+        if output.dir.symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+            return Ok(None);
+        }
+        Ok(output.reader(path)?.map(|file| Box::new(file) as Reader))
+    }
+
+    fn is_unfinished(&self) -> Result<bool> {
+        self.output().map_or(Ok(false), |output| output.has(journal::PENDING))
+    }
+
+    fn recover(&self) -> Result<()> {
+        self.output().map_or(Ok(()), |output| journal::recover(&output, self.syncer))
+    }
+
+    fn jobs(&self) -> Result<Vec<StagedJob>> {
+        stagings::list(&self.site)
+    }
+
+    fn clear(&self, id: &str) -> Result<()> {
+        OwnStaging::take_over(&self.site, id)?.map_or(Ok(()), |dead| dead.remove())
+    }
+
+    fn begin(&self, record: &[u8], limits: Limits) -> Result<Staging> {
+        let own = self.hold(OwnStaging::create(&self.site)?);
+        own.folder.write_new(stagings::RECORD, record)?;
+        staging::local::open(&own.folder, limits)
+    }
+
+    fn adopt(&self, id: &str, limits: Limits) -> Result<Staging> {
+        let taken = || Error::output(format!("cannot resume: another job on {} has taken the staging", self.location));
+        staging::local::open(&self.hold(OwnStaging::take_over(&self.site, id)?.ok_or_else(taken)?).folder, limits)
+    }
+
+    fn prepare(&self, files: &[OutputFile]) -> Result<()> {
+        let own = self.own()?;
+        // A resumed job may find these from its first try.
+        own.folder.remove(TREE)?;
+        own.folder.remove(journal::PENDING)?;
+        let (staged, tree) = (own.folder.child(FILES)?, own.folder.create_child(TREE)?);
+        let names = || files.iter().map(|file| file.path.as_str());
+        let directories = directories_of(names());
+        for directory in &directories {
+            tree.step("mkdir", "create", directory, || tree.dir.create_dir(directory))?;
+        }
+        for OutputFile { path, staged: file, .. } in files {
+            interrupt::check()?;
+            let found = staged.dir.symlink_metadata(&file.key).map_err(staged.cannot("publish", &file.key))?;
+            if !found.is_file() || found.len() != file.bytes {
+                let cause = format!("it has {} bytes, and its task wrote {}", found.len(), file.bytes);
+                return Err(Error::io("publish", staged.path.join(&file.key).display(), cause));
+            }
+            staged.rename(&file.key, &tree, path)?;
+        }
+        self.syncer.sync_many(&tree, &names().chain(directories).collect::<Vec<_>>(), &own.lock)
+    }
+
+    fn publish(&self, change: &Change) -> Result<()> {
+        let (own, output) = (self.own()?, self.output());
+        if change.whole && swap::publish(&self.site, &own, output.as_deref(), &change.manifest, self.syncer)? {
+            return Ok(());
+        }
+        let output = output.ok_or_else(|| Error::output(format!("{} was removed while the job ran", self.location)))?;
+        journal::publish(&own.folder, &output, change, self.syncer)
+    }
+
+    fn is_resumable(&self) -> bool {
+        self.own().and_then(|own| own.folder.child(REPORTS)?.names()).is_ok_and(|reports| !reports.is_empty())
+    }
+
+    fn discard(&self) -> Result<()> {
+        // The lock is held throughout, so that a forced stop waits for a removal that has begun.
+        lock(&self.own).take().map_or(Ok(()), |own| own.remove())
+    }
+}
+
+impl Disk {
+    fn is_housekeeping(&self, path: &str) -> bool {
+        matches!(path, MANIFEST | journal::PENDING)
+            || stagings::is_inner(path)
+            || (path == "lost+found" && self.site.stages_inside)
+    }
+}
+
+fn identity(folder: &Folder) -> Result<(u64, u64)> {
+    folder.dir.dir_metadata().map(|metadata| (metadata.dev(), metadata.ino())).map_err(folder.cannot("read", ""))
+}
+
+/// Every directory that leads to one of `files`, parents before their children.
+fn directories_of<'a>(files: impl IntoIterator<Item = &'a str>) -> std::collections::BTreeSet<&'a str> {
+    files.into_iter().flat_map(paths::ancestors).collect()
+}

@@ -1,0 +1,130 @@
+//! Jobs' staging directories: `.NAME.staging-ID` beside the output, or `.staging-ID` inside it. A job is alive for
+//! as long as it holds the lock in its directory, which the kernel gives up however the process ends.
+
+use std::fs::{File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{MetadataExt, OpenOptions};
+
+use super::site::Site;
+use crate::commit::store::StagedJob;
+use crate::error::{Error, OrCannot, Result};
+use crate::staging::{Folder, fail_point, unique_id};
+use crate::storage::local;
+
+pub const RECORD: &str = "job.json";
+const LOCK: &str = "lock";
+const MARK: &str = ".staging-";
+
+fn prefix(site: &Site) -> String {
+    match site.name().to_str() {
+        _ if site.stages_inside => MARK.to_owned(),
+        Some(name) if name.len() <= 200 => format!(".{name}{MARK}"),
+        _ => format!(".{:08x}{MARK}", crc32fast::hash(site.name().as_encoded_bytes())),
+    }
+}
+
+fn id_in<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
+    name.strip_prefix(prefix).filter(|id| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+/// Whether `name`, at the top of an output, is a job's staging.
+pub fn is_inner(name: &str) -> bool {
+    id_in(name, MARK).is_some()
+}
+
+pub fn list(site: &Site) -> Result<Vec<StagedJob>> {
+    if is_missing(site.staging_home()) {
+        return Ok(Vec::new());
+    }
+    let (home, prefix) = (Folder::open(site.staging_home())?, prefix(site));
+    let look = |name: &String| {
+        let id = id_in(name, &prefix)?.to_owned();
+        let metadata = home.dir.symlink_metadata(name).ok().filter(cap_std::fs::Metadata::is_dir)?;
+        let folder = home.child(name).ok()?;
+        let alive = folder.reader(LOCK).ok().flatten().is_some_and(|lock| lock.try_lock_shared().is_err());
+        // In a folder such as /tmp, another user could plant results for `--resume` to publish.
+        let is_ours = metadata.uid() == rustix::process::geteuid().as_raw();
+        let record = if is_ours { folder.read_document(RECORD).ok().flatten() } else { None };
+        Some(StagedJob { id, alive, record })
+    };
+    Ok(home.names()?.iter().filter_map(look).collect())
+}
+
+fn is_missing(path: &Path) -> bool {
+    local::metadata(path).is_err_and(|error| error.kind() == ErrorKind::NotFound)
+}
+
+/// A staging directory whose lock this process holds.
+pub struct OwnStaging {
+    pub home: Folder,
+    pub folder: Folder,
+    pub lock: File,
+    /// The directories above the output that were made for this job, innermost first.
+    pub made: Vec<PathBuf>,
+    prefix: String,
+    id: String,
+}
+
+impl OwnStaging {
+    pub fn create(site: &Site) -> Result<Self> {
+        let home = site.staging_home();
+        let made: Vec<PathBuf> = home.ancestors().take_while(|path| is_missing(path)).map(Path::to_owned).collect();
+        let try_once = || {
+            let id = unique_id();
+            let make = || local::open_dir(home)?.create_dir(prefix(site) + &id);
+            fail_point::reach("mkdir")
+                .and_then(|()| local::create_dir_all(home))
+                .and_then(|()| make())
+                .or_cannot("write to", site.path.display())?;
+            let cleared = || Error::io("write to", site.path.display(), "other jobs keep clearing the staging");
+            Self::take_over(site, &id)?.ok_or_else(cleared)
+        };
+        // Until it is locked, another job may take the directory for a dead job's, or remove a parent that it made.
+        match try_once().or_else(|_| try_once()).or_else(|_| try_once()) {
+            Ok(own) => Ok(Self { made, ..own }),
+            Err(error) => {
+                remove_if_empty(&made);
+                Err(error)
+            }
+        }
+    }
+
+    /// Locks the staging `id`. It is `None` where that is gone, or its job is alive.
+    pub fn take_over(site: &Site, id: &str) -> Result<Option<Self>> {
+        let (home, prefix) = (Folder::open(site.staging_home())?, prefix(site));
+        let name = format!("{prefix}{id}");
+        let lock = || -> Result<_> {
+            let folder = home.child(&name)?;
+            let lock = folder.open_file(LOCK, OpenOptions::new().read(true).write(true).create(true));
+            let lock = lock.map_err(folder.cannot("open", LOCK))?;
+            match lock.try_lock() {
+                Ok(()) => Ok(Some((folder, lock))),
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(error)) => Err(folder.cannot("lock", LOCK)(error)),
+            }
+        };
+        let locked = lock();
+        if !home.has(&name)? {
+            return Ok(None);
+        }
+        Ok(locked?.map(|(folder, lock)| Self { home, folder, lock, made: Vec::new(), prefix, id: id.to_owned() }))
+    }
+
+    pub fn remove(&self) -> Result<()> {
+        // The name goes first, while the lock still counts, so that no one takes over a directory that is half gone.
+        let (name, doomed) = (format!("{}{}", self.prefix, self.id), format!("{}{}", self.prefix, unique_id()));
+        let name = if self.home.rename(&name, &self.home, &doomed).is_ok() { doomed } else { name };
+        // An attempt that is still running may add a file under the first pass, and another job may join in.
+        self.home.remove(&name).or_else(|_| self.home.remove(&name))?;
+        remove_if_empty(&self.made);
+        Ok(())
+    }
+}
+
+fn remove_if_empty(directories: &[PathBuf]) {
+    for (parent, name) in directories.iter().filter_map(|path| path.parent().zip(path.file_name())) {
+        drop(local::open_dir(parent).and_then(|parent| parent.remove_dir(name)));
+    }
+}

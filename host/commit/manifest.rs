@@ -1,0 +1,119 @@
+//! `_SUCCESS`: which files an output holds, and which runs wrote them. docs/manifest.md describes the format.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Mode, paths};
+use crate::error::{Error, OrCannot, Result};
+use crate::staging::MAX_DOCUMENT_BYTES;
+use crate::storage::{Entry, EntryKind, Location};
+use crate::terminal::quote;
+use crate::units::show_size;
+
+pub const MANIFEST: &str = "_SUCCESS";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    version: u32,
+    /// In byte order of path.
+    pub files: Vec<FileRecord>,
+    /// Oldest first.
+    pub runs: Vec<RunRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FileRecord {
+    pub path: String,
+    pub bytes: u64,
+    pub records: u64,
+    pub crc32: u32,
+    pub run: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub id: String,
+    pub mode: Mode,
+    pub host_version: String,
+    /// How many files the run published. Fewer are listed once a later run has replaced some.
+    pub files: usize,
+    /// With canonical locations.
+    pub recipe: Recipe,
+    pub counters: serde_json::Value,
+}
+
+/// All that decides a run's bytes. The manifest records it, and `--resume` compares it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    /// RFC 3339.
+    pub time: String,
+    /// As listed, so locations may be relative.
+    pub inputs: Vec<Entry>,
+    pub plugins: Vec<PluginIdentity>,
+    /// By flag name. Holds no secret.
+    pub settings: serde_json::Map<String, serde_json::Value>,
+    /// A digest of the knowledge as loaded.
+    pub knowledge: Option<String>,
+}
+
+impl Recipe {
+    /// Nothing tells whether a stream gives the same bytes twice.
+    pub(super) fn reads_stream(&self) -> bool {
+        self.inputs.iter().any(|input| input.kind == EntryKind::Stream)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PluginIdentity {
+    pub name: String,
+    pub version: String,
+    pub sha256: String,
+}
+
+impl Manifest {
+    pub fn new(mut files: Vec<FileRecord>, runs: Vec<RunRecord>) -> Self {
+        files.sort_unstable_by(|left, right| left.path.cmp(&right.path));
+        Self { version: VERSION, files, runs }
+    }
+
+    pub fn parse(bytes: &[u8], output: &Location) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let place = output.join(MANIFEST);
+        let unusable = |why: &dyn std::fmt::Display| Error::output(format!("{place} is not a valid manifest: {why}"));
+        if bytes.is_empty() {
+            return Err(unusable(&"it is empty, as Hadoop and Spark leave it"));
+        }
+        let Versioned { version } = serde_json::from_slice(bytes).map_err(|error| unusable(&error))?;
+        if version != VERSION {
+            let message = format!("{place} is a manifest of version {version}, and this host reads version {VERSION}");
+            return Err(Error::output(message).with_line("Use a newer host."));
+        }
+        let manifest: Self = serde_json::from_slice(bytes).map_err(|error| unusable(&error))?;
+        match manifest.files.iter().find(|file| !paths::stays_inside(&file.path)) {
+            Some(file) => Err(unusable(&format_args!("{} is not a path inside the output", quote(&file.path)))),
+            None => Ok(manifest),
+        }
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = serde_json::to_vec_pretty(self).or_cannot("write", "the manifest")?;
+        bytes.push(b'\n');
+        if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
+            let message = format!("the manifest would be larger than {}", show_size(MAX_DOCUMENT_BYTES));
+            return Err(Error::output(message).with_line("Write fewer files, or start another output."));
+        }
+        Ok(bytes)
+    }
+
+    pub fn run(&self, id: &str) -> Option<&RunRecord> {
+        self.runs.iter().find(|run| run.id == id)
+    }
+}
+
+/// The records in `files`, not counting rejects. The numbers are read from a file, so they may be anything.
+pub fn data_records<'a>(files: impl IntoIterator<Item = &'a FileRecord>) -> u64 {
+    files.into_iter().filter(|file| !paths::is_reject(&file.path)).fold(0, |sum, file| sum.saturating_add(file.records))
+}

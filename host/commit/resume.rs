@@ -1,0 +1,85 @@
+//! What a job leaves in its staging for `--resume`, and whether a later job is the same one.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Mode;
+use super::manifest::{Manifest, Recipe};
+use super::store::{StagedJob, Store};
+use crate::error::{Error, Result};
+use crate::terminal;
+
+pub const HOST_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Only the version of the host that wrote it resumes a job, so the rest of staging needs no version.
+#[derive(Serialize, Deserialize)]
+pub struct JobRecord {
+    pub host_version: String,
+    /// Nanoseconds since 1970.
+    pub started: i64,
+    pub mode: Mode,
+    pub run_id: String,
+    /// With canonical locations.
+    pub recipe: Recipe,
+}
+
+impl JobRecord {
+    pub fn of(job: &StagedJob) -> Option<Self> {
+        serde_json::from_slice(job.record.as_ref()?).ok()
+    }
+
+    /// Whether there is anything to resume: the job's input can be read again, and it did not die after its commit.
+    pub fn is_open(&self, manifest: &Manifest) -> bool {
+        !self.recipe.reads_stream() && !manifest.runs.iter().any(|run| run.recipe == self.recipe)
+    }
+
+    /// Refuses to go on with `now`, unless it would write the bytes that this job would have.
+    pub fn check_same(&self, now: &Self) -> Result<()> {
+        let (old, new) = (&self.recipe, &now.recipe);
+        let mut settings = old.settings.keys().chain(new.settings.keys());
+        let what = if self.host_version != now.host_version {
+            format!("the host was version {}", self.host_version)
+        } else if (self.mode, &self.run_id) != (now.mode, &now.run_id) {
+            "--if-exists or --run-id has changed".to_owned()
+        } else if old.plugins != new.plugins {
+            "the plugins have changed".to_owned()
+        } else if let Some(name) = settings.find(|name| old.settings.get(*name) != new.settings.get(*name)) {
+            format!("the setting {name} has changed")
+        } else if old.knowledge != new.knowledge {
+            "the knowledge has changed".to_owned()
+        } else if old.inputs != new.inputs {
+            input_difference(old, new)
+        } else if old.time != new.time {
+            format!("the job's time was {}", old.time)
+        } else {
+            return Ok(());
+        };
+        Err(Error::output(format!("cannot resume: {what}")).with_line("Run without --resume to start again."))
+    }
+}
+
+fn input_difference(old: &Recipe, new: &Recipe) -> String {
+    let mut before: HashMap<_, _> = old.inputs.iter().map(|input| (&input.location, input)).collect();
+    for input in &new.inputs {
+        match before.remove(&input.location) {
+            None => return format!("the input {} is new", input.location),
+            Some(earlier) if earlier != input => return format!("the input {} has changed", input.location),
+            Some(_) => {}
+        }
+    }
+    before
+        .keys()
+        .min()
+        .map_or("the order of the inputs has changed".to_owned(), |gone| format!("the input {gone} is gone"))
+}
+
+/// Clears the staging of dead jobs, but for those that `spare` accepts. A failure here need not fail the job.
+pub fn clear_dead(store: &dyn Store, spare: impl Fn(&StagedJob) -> bool) -> Result<()> {
+    for job in store.jobs()?.iter().filter(|job| !job.alive && !spare(job)) {
+        if let Err(error) = store.clear(&job.id) {
+            terminal::warn(format_args!("a dead job's staging stays: {error}"));
+        }
+    }
+    Ok(())
+}

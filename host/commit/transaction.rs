@@ -1,0 +1,131 @@
+//! A running job's hold on its staging, which ends in a commit or in nothing.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::change::Intent;
+use super::manifest::RunRecord;
+use super::paths;
+use super::resume::JobRecord;
+use super::store::{self, Contents, Store};
+use crate::error::{Kind, Result};
+use crate::staging::{OutputFile, Report, Staging};
+use crate::units::show_count;
+use crate::{interrupt, terminal};
+
+/// One that is dropped leaves nothing behind.
+pub struct Transaction {
+    hold: Hold,
+    intent: Intent,
+    job: JobRecord,
+    staging: Staging,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Committed {
+    pub removed_files: u64,
+    pub removed_records: u64,
+}
+
+impl Transaction {
+    pub(super) fn start(
+        store: Arc<dyn Store>,
+        intent: Intent,
+        job: JobRecord,
+        open_staging: impl FnOnce(&dyn Store) -> Result<Staging>,
+    ) -> Result<Self> {
+        let (blocked, rereadable) = (Arc::downgrade(&store), !job.recipe.reads_stream());
+        interrupt::on_forced_stop(move || {
+            if let Some(store) = blocked.upgrade() {
+                Hold { store, keep: false }.keep_if(rereadable);
+            }
+        });
+        let hold = Hold { store, keep: false };
+        let staging = open_staging(&*hold.store)?;
+        Ok(Self { hold, intent, job, staging })
+    }
+
+    pub fn staging(&self) -> &Staging {
+        &self.staging
+    }
+
+    /// With `--resume`, the tasks that finished before and whose files are whole. Call it before any attempt.
+    pub fn finished_tasks(&self) -> Result<Vec<Report>> {
+        if !self.intent.options.resume {
+            return Ok(Vec::new());
+        }
+        let reports = self.staging.salvage()?;
+        terminal::note(match reports.len() as u64 {
+            0 => "there is no finished task to resume from, so the job starts again \
+                  (with one writer and no sort, a job is one task)"
+                .to_owned(),
+            count => format!("resuming after {}", show_count(count, "finished task")),
+        });
+        Ok(reports)
+    }
+
+    /// Refuses two files with one name, or a file where a directory must be; then syncs and publishes.
+    /// `counters` are the manifest's.
+    pub fn commit(mut self, files: Vec<OutputFile>, counters: serde_json::Value) -> Result<Committed> {
+        // Where other processes ran the tasks, each has counted only its own.
+        let limits = self.intent.options.limits();
+        limits.check_files(files.len() as u64)?;
+        limits.check_bytes(files.iter().fold(0, |sum, file| file.staged.bytes.saturating_add(sum)))?;
+        paths::check_new(files.iter().map(|file| file.path.as_str()))?;
+
+        let result = self.publish(files, counters);
+        // After a failed sync the cache may show bytes that the disk lacks, so `--resume` could not check them.
+        if result.as_ref().is_err_and(|error| error.kind == Kind::Interrupted) {
+            self.hold.keep_if(!self.job.recipe.reads_stream());
+        }
+        result
+    }
+
+    fn publish(&self, files: Vec<OutputFile>, counters: serde_json::Value) -> Result<Committed> {
+        let store = &*self.hold.store;
+        store.prepare(&files)?;
+        let run = RunRecord {
+            id: self.job.run_id.clone(),
+            mode: self.job.mode,
+            host_version: self.job.host_version.clone(),
+            files: files.len(),
+            recipe: self.job.recipe.clone(),
+            counters,
+        };
+        let _claim = store::claim_and_recover(store)?;
+        let change = self.intent.decide(&Contents::read(store)?, run, files)?;
+        interrupt::begin_publishing()?;
+        store.publish(&change)?;
+        Ok(change.summary)
+    }
+
+    /// Ends a failed job. Staging is kept only if `resumable`, and then only where a task has finished.
+    /// Returns whether it was kept.
+    pub fn abandon(mut self, resumable: bool) -> bool {
+        self.hold.keep_if(resumable && !self.job.recipe.reads_stream())
+    }
+}
+
+/// Discards the staging when it is dropped, unless it is told to keep it.
+struct Hold {
+    store: Arc<dyn Store>,
+    keep: bool,
+}
+
+impl Hold {
+    fn keep_if(&mut self, wanted: bool) -> bool {
+        self.keep = wanted && self.store.is_resumable();
+        self.keep
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if !self.keep
+            && let Err(error) = self.store.discard()
+        {
+            terminal::warn(format_args!("the job's staging stays until the next run: {error}"));
+        }
+    }
+}
