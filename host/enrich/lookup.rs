@@ -1,0 +1,84 @@
+//! Turns a chunk's records into hits and misses.
+
+use std::sync::atomic::Ordering;
+
+use super::{Enricher, Tally};
+use crate::record::{Form, Records, Row, Span};
+
+/// The second field of a miss.
+const MARKER: &[u8] = b"tocrawl";
+/// How many lookups are under way at once: enough to hide the memory's delay, and few enough to stay in the cache.
+const WINDOW: usize = 32;
+
+#[derive(Clone, Copy, Default)]
+struct Lookup {
+    key: Option<Span>,
+    hash: u64,
+    candidate: usize,
+}
+
+impl Enricher {
+    /// Makes each row a hit (`hit: Some(true)`, its content one more cell) or a miss (`hit: Some(false)`,
+    /// `Form::Made`, no text, two cells), or rejects it. `tally` is new for each chunk.
+    pub fn apply(&self, records: &mut Records, tally: &mut Tally) {
+        if self.min_hits != Some(0.0) && !self.needs_no_clues.load(Ordering::Relaxed) {
+            self.look_for_clues(records, tally);
+        }
+        let marker = records.store(MARKER);
+        let mut rows = std::mem::take(&mut records.rows);
+        let mut rejects_any = false;
+        for rows in rows.chunks_mut(WINDOW) {
+            let lookups = &mut [Lookup::default(); WINDOW][..rows.len()];
+            for (row, lookup) in rows.iter().zip(&mut *lookups) {
+                lookup.key = records.field(row, self.position);
+                lookup.hash = self.table.announce(records.get(lookup.key.unwrap_or_default()));
+            }
+            for lookup in &mut *lookups {
+                lookup.candidate = self.table.approach(lookup.hash);
+            }
+            for (row, lookup) in rows.iter_mut().zip(&*lookups) {
+                self.settle(records, row, lookup, marker);
+                match row.hit {
+                    Some(true) => tally.hits += 1,
+                    Some(false) => tally.misses += 1,
+                    None => rejects_any = true,
+                }
+            }
+        }
+        if rejects_any {
+            rows.retain(|row| row.hit.is_some());
+        }
+        records.rows = rows;
+    }
+
+    /// Leaves `row.hit` unset where it rejects the row.
+    #[inline(always)]
+    fn settle(&self, records: &mut Records, row: &mut Row, lookup: &Lookup, marker: Span) {
+        let Some(key) = lookup.key else { return self.reject_short(records, row) };
+        let first_cell = records.cells.len();
+        match self.table.confirm(records.get(key), lookup.hash, lookup.candidate) {
+            Some(content) if records.bytes.len() + content.len() > u32::MAX as usize => {
+                return records.reject(row, "its content would take a chunk of records past 4 GiB".to_owned());
+            }
+            Some(content) => {
+                if !row.cells.is_empty() {
+                    records.cells.extend_from_within(row.cells.range());
+                }
+                let content = records.store(content);
+                records.cells.push(content);
+                row.hit = Some(true);
+            }
+            None => {
+                records.cells.extend([key, marker]);
+                *row = Row { text: Span::default(), form: Form::Made, hit: Some(false), ..*row };
+            }
+        }
+        row.cells = Span::new(first_cell, records.cells.len());
+    }
+
+    #[cold]
+    fn reject_short(&self, records: &mut Records, row: &Row) {
+        let fields = crate::units::show_count(records.fields(row).count() as u64, "field");
+        records.reject(row, format!("it has {fields}, and --lookup asks for {}", self.position));
+    }
+}
