@@ -1,7 +1,7 @@
 //! Ctrl-C and SIGTERM. A job stops at its next `check`; one that is blocked and makes none is ended from here.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
@@ -14,7 +14,7 @@ use crate::terminal;
 /// How long a job has to stop by itself.
 const GRACE: Duration = Duration::from_millis(400);
 
-static SIGNALLED: AtomicBool = AtomicBool::new(false);
+static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static STATE: Mutex<State> = Mutex::new(State { publishing: false, clean_ups: Vec::new() });
 
 struct State {
@@ -26,9 +26,13 @@ struct State {
 pub fn install() -> Result<()> {
     // Once SIGXFSZ is caught, a write past `ulimit -f` fails like any other, and the error names the file.
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ]).or_cannot("watch for", "signals")?;
+    // The handler sets the flag itself. Ctrl-C also ends the writer of a piped input, and the job must not take that
+    // end for the input's own and publish before the thread below has woken.
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&SIGNALLED)).or_cannot("watch for", "signals")?;
+    }
     let watch = move || {
         if signals.forever().any(|signal| signal != SIGXFSZ) {
-            SIGNALLED.store(true, Ordering::Relaxed);
             std::thread::sleep(GRACE);
             stop_unless_publishing();
         }

@@ -2,8 +2,8 @@
 //! `fail-points` feature.
 //!
 //! `OUTFORM_FAIL_POINT=ACTION:NAME:N` acts the Nth time that the step NAME is reached, where `*` is any step. ACTION is
-//! `crash` (SIGKILL), `stop` (SIGSTOP), `error` (EIO), `full` (ENOSPC) or `unsupported` (EINVAL); `slow` sleeps N
-//! milliseconds every time. `OUTFORM_FAIL_POINT_LOG` names a file that gets a line for each step reached.
+//! `crash` (SIGKILL), `stop` (SIGSTOP), `signal` (SIGTERM), `error` (EIO), `full` (ENOSPC) or `unsupported` (EINVAL);
+//! `slow` sleeps N milliseconds every time. `OUTFORM_FAIL_POINT_LOG` names a file that gets a line for each step.
 
 #[cfg(not(feature = "fail-points"))]
 #[inline(always)]
@@ -17,7 +17,7 @@ pub fn reach(name: &str) -> std::io::Result<()> {
     use std::sync::atomic::{AtomicU64, Ordering};
 
     use rustix::io::Errno;
-    use signal_hook::consts::{SIGKILL, SIGSTOP};
+    use signal_hook::consts::{SIGKILL, SIGSTOP, SIGTERM};
     use signal_hook::low_level::raise;
 
     static REACHED: AtomicU64 = AtomicU64::new(0);
@@ -39,6 +39,7 @@ pub fn reach(name: &str) -> std::io::Result<()> {
         _ if REACHED.fetch_add(1, Ordering::Relaxed) + 1 != number => Ok(()),
         "crash" => raise(SIGKILL),
         "stop" => raise(SIGSTOP),
+        "signal" => raise(SIGTERM),
         "error" => Err(Errno::IO.into()),
         "full" => Err(Errno::NOSPC.into()),
         "unsupported" => Err(Errno::INVAL.into()),

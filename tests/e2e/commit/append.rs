@@ -1,0 +1,132 @@
+//! `--if-exists append` and `--run-id`.
+
+use std::fs;
+
+use super::{lines, manifest, snapshot};
+use crate::support::Folder;
+
+const APPEND: &str = "run logs -o out --if-exists append";
+
+fn after_two_runs() -> Folder {
+    let folder = Folder::new();
+    folder.write("logs/00.log", "a\n").host(APPEND).succeeds();
+    folder.write("logs/01.log", "b\n").host(APPEND).succeeds();
+    folder
+}
+
+#[test]
+fn each_run_takes_only_new_files_and_names_its_own() {
+    let folder = after_two_runs();
+    assert_eq!(lines(&folder.tree("out")), ["a", "b"]);
+    let manifest = manifest(&folder, "out");
+    for (index, id) in ["run0001", "run0002"].into_iter().enumerate() {
+        assert_eq!(manifest["runs"][index]["id"], id);
+        assert_eq!(manifest["runs"][index]["recipe"]["inputs"].as_array().unwrap().len(), 1);
+        assert!(manifest["files"][index]["path"].as_str().unwrap().contains(id));
+    }
+    folder.host("verify out").succeeds();
+}
+
+#[test]
+fn with_nothing_new_nothing_changes_however_the_input_is_spelt() {
+    let folder = after_two_runs();
+    std::os::unix::fs::symlink("logs", folder.path("link")).unwrap();
+    let before = snapshot(&folder.path("out"));
+    for input in ["logs", "./logs/../logs/", "link", "logs/*.log", folder.path("logs").to_str().unwrap()] {
+        folder.host(&format!("run {input} -o out --if-exists append")).succeeds().says("othing new");
+    }
+    assert_eq!(snapshot(&folder.path("out")), before);
+}
+
+#[test]
+fn a_file_that_changed_since_it_was_taken_is_refused() {
+    let folder = after_two_runs();
+    folder.write("logs/00.log", "a\nmore\n").write("logs/02.log", "c\n");
+    folder.host(APPEND).exits(1).says("00.log has changed").says("--run-id run0001");
+    assert_eq!(lines(&folder.tree("out")), ["a", "b"]);
+}
+
+#[test]
+fn a_file_that_was_renamed_since_it_was_taken_is_not_doubled() {
+    let folder = after_two_runs();
+    fs::rename(folder.path("logs/00.log"), folder.path("logs/00.log.1")).unwrap();
+    folder.host(APPEND).exits(1).says("00.log.1 seems to be").says("--force");
+    fs::remove_file(folder.path("logs/00.log.1")).unwrap();
+    folder.write("logs/02.log", "c\n").host(APPEND).succeeds();
+    assert_eq!(lines(&folder.tree("out")), ["a", "b", "c"]);
+}
+
+#[test]
+fn naming_an_earlier_run_replaces_its_files_alone() {
+    let folder = after_two_runs();
+    folder.write("logs/00.log", "a again\n").write("logs/02.log", "c\n");
+    folder.host(&format!("{APPEND} --run-id run0001")).succeeds();
+    assert_eq!(lines(&folder.tree("out")), ["a again", "b"]);
+    folder.host(APPEND).succeeds();
+    assert_eq!(lines(&folder.tree("out")), ["a again", "b", "c"]);
+    folder.host("verify out").succeeds();
+}
+
+#[test]
+fn a_run_redone_after_a_crawl_loses_its_crawl_list() {
+    let folder = Folder::new();
+    let job = format!("{APPEND} --plugin tocrawl --map enrich --knowledge known --lookup 1 --run-id monday");
+    folder.write("logs/0", "/a\t1\n/b\t2\n").write("known", "/a\tA\n").host(&job).succeeds();
+    assert_eq!(lines(&folder.tree("out")), ["/a\t1\tA", "/b\ttocrawl"]);
+    folder.write("known", "/a\tA\n/b\tB\n").host(&job).succeeds();
+    assert_eq!(lines(&folder.tree("out")), ["/a\t1\tA", "/b\t2\tB"]);
+    assert!(!folder.exists("out/tocrawl"));
+}
+
+#[test]
+fn redoing_a_run_without_all_its_inputs_needs_force() {
+    let folder = after_two_runs();
+    fs::remove_file(folder.path("logs/00.log")).unwrap();
+    folder.write("logs/00.fixed", "a fixed\n");
+    folder.host(&format!("{APPEND} --run-id run0001")).exits(1).says("00.log, which is not among the inputs");
+    folder.host(&format!("{APPEND} --run-id run0001 --force")).succeeds();
+    assert_eq!(lines(&folder.tree("out")), ["a fixed", "b"]);
+}
+
+#[test]
+fn standard_input_is_always_new() {
+    let folder = Folder::new();
+    for _ in 0..2 {
+        folder.host_with_stdin("run -o out --if-exists append", "a\n").succeeds();
+    }
+    assert_eq!(lines(&folder.tree("out")), ["a", "a"]);
+}
+
+#[test]
+fn an_output_inside_the_input_is_not_read_back() {
+    let folder = Folder::new();
+    for (name, content) in [("logs/0", "a\n"), ("logs/1", "b\n")] {
+        folder.write(name, content).host("run logs -o logs/out --if-exists append").succeeds();
+    }
+    assert_eq!(lines(&folder.tree("logs/out")), ["a", "b"]);
+}
+
+#[test]
+fn no_file_is_overwritten() {
+    let folder = after_two_runs();
+    let next = format!("out/{}", folder.names("out")[0].replace("run0001", "run0003"));
+    folder.write(&next, "mine\n").write("logs/02.log", "c\n");
+    folder.host(&format!("{APPEND} --force")).exits(1).says("is in the way");
+    assert_eq!(lines(&folder.tree("out")), ["a", "b", "mine"]);
+}
+
+#[test]
+fn an_output_whose_manifest_is_lost_or_damaged_is_refused() {
+    let folder = after_two_runs();
+    folder.write("out/_SUCCESS", "{\"version\": 1, \"fil").host(APPEND).exits(1).says("not a valid manifest");
+    fs::remove_file(folder.path("out/_SUCCESS")).unwrap();
+    folder.host(APPEND).exits(1).says("no manifest");
+    assert_eq!(lines(&folder.tree("out")), ["a", "b"]);
+}
+
+#[test]
+fn a_run_id_must_be_plain_and_needs_append() {
+    let folder = Folder::new();
+    folder.write("logs/0", "a\n").host(&format!("{APPEND} --run-id ../x")).exits(2);
+    folder.host("run logs -o out --run-id x").exits(2).says("--if-exists append");
+}

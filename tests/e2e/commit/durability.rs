@@ -1,0 +1,83 @@
+//! The order of syncs and renames, from a trace of system calls.
+
+use super::PARTITION;
+use crate::support::{Folder, HOST, run};
+
+/// The calls that succeeded, in the order in which they ended, with descriptors shown as paths.
+struct Trace(Vec<String>);
+
+impl Trace {
+    fn of(folder: &Folder, line: &str) -> Self {
+        let mut strace = folder.program("strace");
+        strace.args(["-f", "-y", "-z", "-s", "200", "-o", "trace", "-e", "trace=fsync,syncfs,/^rename", HOST]);
+        run(strace.args(line.split(' '))).succeeds();
+        Self(folder.text("trace").lines().map(str::to_owned).collect())
+    }
+
+    /// Asserts that there is a call with all the words of each of `calls`, each after the one before.
+    #[track_caller]
+    fn has_in_order(&self, calls: &[&[&str]]) {
+        let mut rest = self.0.iter();
+        for words in calls {
+            let found = rest.any(|call| words.iter().all(|word| call.contains(word)));
+            assert!(found, "{words:?} is missing or out of order in:\n{}", self.0.join("\n"));
+        }
+    }
+}
+
+#[test]
+fn data_and_directories_are_synced_before_the_publishing_rename_and_the_parent_after() {
+    let folder = Folder::new();
+    let parent = format!("<{}>)", folder.path("").canonicalize().unwrap().display());
+    folder.write("in", "a\t1\nb\t2\n");
+    for (mode, flag) in [("fail", "rename"), ("replace", "RENAME_EXCHANGE")] {
+        let trace = Trace::of(&folder, &format!("run in -o out {PARTITION} --if-exists {mode}"));
+        let files = folder.names("out").into_iter().map(|name| format!("/{name}"));
+        for path in files.chain(["/cell=a", "/cell=b", "/_SUCCESS", ""].map(str::to_owned)) {
+            trace.has_in_order(&[
+                &["fsync", &format!("/tree{path}>")],
+                &[flag, "\"tree\"", "\"out\""],
+                &["fsync", &parent],
+            ]);
+        }
+    }
+}
+
+#[test]
+fn a_journal_is_synced_before_it_is_followed_and_the_files_before_the_manifest() {
+    let folder = Folder::new();
+    let job = format!("run in -o out {PARTITION} --if-exists append");
+    folder.write("in/1", "a\t1\n").host(&job).succeeds();
+    let trace = Trace::of(folder.write("in/2", "b\t2\n"), &job);
+    let file = format!("/tree/cell=b/{}>", folder.names("out/cell=b")[0]);
+    for synced in [&file, "/tree/cell=b>", "/_pending/tree>", "/plan.json>", "/first-manifest>", "/_pending>"] {
+        trace.has_in_order(&[
+            &["fsync", synced],
+            &["rename", "/out>, \"_pending\""],
+            &["fsync", "/out>"],
+            &["rename", "/out/cell=b>"],
+            &["fsync", "/out/cell=b>"],
+            &["rename", "\"_SUCCESS\""],
+            &["fsync", "/out>"],
+        ]);
+    }
+}
+
+#[test]
+fn many_files_are_synced_in_one_call() {
+    let folder = Folder::new();
+    for number in 0..300 {
+        folder.write(&format!("in/{number}"), "a\n");
+    }
+    let trace = Trace::of(&folder, "run in -o out");
+    trace.has_in_order(&[&["syncfs"], &["rename", "\"tree\"", "\"out\""]]);
+    assert_eq!(trace.0.iter().filter(|call| call.contains("fsync(")).count(), 3);
+}
+
+#[test]
+fn no_sync_waits_for_nothing() {
+    let folder = Folder::new();
+    let trace = Trace::of(folder.write("in", "a\n"), "run in -o out --no-sync");
+    trace.has_in_order(&[&["rename", "\"tree\"", "\"out\""]]);
+    assert!(!trace.0.iter().any(|call| call.contains("fsync(") || call.contains("syncfs(")));
+}
