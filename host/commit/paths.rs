@@ -6,13 +6,15 @@ use crate::error::{Error, Result};
 use crate::terminal::quote;
 
 const REJECTS: &str = "_rejected/";
+/// Linux opens no longer path, and the work on a path grows with the square of its length.
+const MAX_PATH_BYTES: usize = 4096;
 
 pub fn is_reject(path: &str) -> bool {
     path.starts_with(REJECTS)
 }
 
 pub fn stays_inside(path: &str) -> bool {
-    !path.contains('\0') && path.split('/').all(|part| !matches!(part, "" | "." | ".."))
+    path.len() <= MAX_PATH_BYTES && !path.contains('\0') && path.split('/').all(|part| !matches!(part, "" | "." | ".."))
 }
 
 /// The directory that holds `path`; empty at the top level.

@@ -1,11 +1,12 @@
 //! Two jobs on one output, and what changes under a running job.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 
 use rustix::process::Signal;
 
 use super::fail_points::{carry_on, crash, pause, with_fail_point};
-use super::{PARTITION, Running, lines, snapshot, stagings};
+use super::{PARTITION, Running, lines, snapshot, stagings, wait_until};
 use crate::support::{Folder, run};
 
 fn with_inputs() -> Folder {
@@ -84,7 +85,6 @@ fn two_jobs_replace_different_partitions() {
 
 #[test]
 fn a_job_waits_for_a_commit_that_is_under_way() {
-    use std::io::{BufRead, BufReader};
     let folder = with_inputs();
     folder.host("run a -o out --if-exists append").succeeds();
     let committing = pause(&folder, "run b -o out --if-exists append", "link:2");
@@ -147,9 +147,11 @@ fn a_signal_before_the_commit_publishes_nothing() {
 fn a_signal_in_the_middle_of_publishing_lets_the_commit_finish() {
     let folder = with_inputs();
     folder.host("run a -o out --if-exists append").succeeds();
-    let mut job = pause(&folder, "run b -o out --if-exists append", "link:2");
+    // Slow enough to outlast the time that a job is given to stop by itself.
+    let mut job = Running::start(&mut with_fail_point(&folder, "run b -o out --if-exists append", "slow:link:1000"));
+    wait_until("the journal is there", || folder.exists("out/_pending") || folder.names("out").len() == 2);
     job.signal(Signal::TERM);
-    carry_on(job).succeeds();
+    job.finish().succeeds();
     assert_eq!(lines(&folder.tree("out")), ["a\t1", "b\t2"]);
     folder.host("verify out").succeeds();
 }
