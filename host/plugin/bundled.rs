@@ -1,0 +1,8 @@
+//! The plugins that are built into the binary.
+
+macro_rules! embed {
+    ($($name:literal),*) => { &[$(($name, include_bytes!(concat!("../bundled/", $name, ".wasm")))),*] };
+}
+
+/// Names and components, in order of name.
+pub static BUNDLED: &[(&str, &[u8])] = embed!();

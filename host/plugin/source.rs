@@ -1,0 +1,183 @@
+//! Finds a plugin's bytes: in a file, in a plugin folder, or among the bundled ones.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use super::bundled::BUNDLED;
+use super::limits::{Bound, Limits};
+use crate::error::{Error, Kind, OrCannot, Result};
+use crate::storage::local;
+use crate::terminal::quote;
+
+/// A plugin's bytes, and where they were found.
+#[derive(Clone)]
+pub struct Source {
+    bytes: bytes::Bytes,
+    sha256: Arc<str>,
+    place: Installed,
+}
+
+impl Source {
+    /// Resolves `--plugin NAME|FILE[@sha256:…]`. `folders` are the `--plugin-dir`s.
+    pub fn find(spec: &str, folders: &[PathBuf], limits: &Limits) -> Result<Self> {
+        let (name, pin) = spec.rsplit_once("@sha256:").map_or((spec, None), |(name, pin)| (name, Some(pin)));
+        if pin.is_some_and(|pin| pin.len() != 64 || !pin.bytes().all(|digit| digit.is_ascii_hexdigit())) {
+            return Err(Error::usage(format!(
+                "the pin of plugin {name} is not 64 hexadecimal digits; `host plugin inspect {name}` shows its SHA-256"
+            )));
+        }
+        let source = locate(name, folders)?.read(limits)?;
+        match pin {
+            Some(pin) if !pin.eq_ignore_ascii_case(&source.sha256) => {
+                let message = format!("plugin {name} ({}) is not the one that was pinned", source.origin());
+                Err(Error::new(Kind::PluginInvalid, message)
+                    .with_line(format_args!("pinned: sha256:{pin}"))
+                    .with_line(format_args!("found:  sha256:{}", source.sha256)))
+            }
+            _ => Ok(source),
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// In hex.
+    pub fn sha256(&self) -> &str {
+        &self.sha256
+    }
+
+    /// `bundled`, or the file's path.
+    pub fn origin(&self) -> String {
+        self.place.origin()
+    }
+
+    /// What messages call it until it has given its own name.
+    pub(super) fn label(&self) -> String {
+        self.place.label()
+    }
+}
+
+pub(super) fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// A place that holds a plugin.
+#[derive(Clone)]
+pub enum Installed {
+    File(PathBuf),
+    Bundled { name: &'static str, bytes: &'static [u8] },
+}
+
+impl Installed {
+    /// What `--plugin` finds it by.
+    pub fn name(&self) -> String {
+        match self {
+            Self::File(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            Self::Bundled { name, .. } => (*name).to_owned(),
+        }
+    }
+
+    pub fn origin(&self) -> String {
+        match self {
+            Self::File(path) => path.display().to_string(),
+            Self::Bundled { .. } => "bundled".to_owned(),
+        }
+    }
+
+    fn label(&self) -> String {
+        if matches!(self, Self::File(_)) { self.origin() } else { self.name() }
+    }
+
+    pub fn read(&self, limits: &Limits) -> Result<Source> {
+        let too_large = || Bound::Size.error(limits, &self.label(), "");
+        let bytes = match self {
+            Self::Bundled { bytes, .. } => bytes::Bytes::from_static(bytes),
+            Self::File(path) => {
+                let read = read_at_most(path, limits.plugin_size).or_cannot("read plugin", path.display())?;
+                read.ok_or_else(too_large)?.into()
+            }
+        };
+        if bytes.len() as u64 > limits.plugin_size {
+            return Err(too_large());
+        }
+        Ok(Source { sha256: sha256(&bytes).into(), bytes, place: self.clone() })
+    }
+}
+
+fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let file = local::open(path)?;
+    let size = file.metadata()?.len();
+    if size > limit {
+        return Ok(None);
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+fn locate(name: &str, folders: &[PathBuf]) -> Result<Installed> {
+    let is_path = name.contains('/');
+    match local::metadata(Path::new(name)) {
+        Ok(metadata) if metadata.is_file() => return Ok(Installed::File(name.into())),
+        Ok(_) if is_path => return Err(Error::usage(format!("plugin {name} is not a file; name the .wasm file"))),
+        Err(cause) if is_path => return Err(Error::usage(format!("cannot open plugin {name}: {cause}"))),
+        _ => {}
+    }
+    let installed = installed(folders)?;
+    let stem = name.strip_suffix(".wasm").unwrap_or(name);
+    if let Some(found) = installed.iter().find(|plugin| plugin.name() == stem) {
+        return Ok(found.clone());
+    }
+    let mut known: Vec<_> = installed.iter().map(Installed::name).collect();
+    known.sort();
+    known.dedup();
+    let error = Error::usage(format!("there is no plugin {}; the plugins are {}", quote(name), known.join(", ")));
+    Err(match user_folder() {
+        Some(folder) => error.with_line(format_args!("name a .wasm file, or put it in {}", folder.display())),
+        None => error,
+    })
+}
+
+/// Every plugin that a name can find, in the order of the search: the first of each name hides the others.
+pub fn installed(folders: &[PathBuf]) -> Result<Vec<Installed>> {
+    let mut files = Vec::new();
+    for folder in folders {
+        let unreadable = |cause| Error::usage(format!("cannot read --plugin-dir {}: {cause}", folder.display()));
+        files.extend(components_in(folder).map_err(unreadable)?);
+    }
+    if let Some(folder) = user_folder().filter(|folder| folder.is_dir()) {
+        files.extend(components_in(&folder).or_cannot("read", folder.display())?);
+    }
+    let bundled = BUNDLED.iter().map(|&(name, bytes)| Installed::Bundled { name, bytes });
+    Ok(files.into_iter().map(Installed::File).chain(bundled).collect())
+}
+
+fn components_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in local::open_dir(folder)?.entries()? {
+        let path = folder.join(entry?.file_name());
+        if path.extension().is_some_and(|extension| extension == "wasm")
+            && local::metadata(&path).is_ok_and(|metadata| metadata.is_file())
+        {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// Where the user installs plugins. A tenant has no such folder.
+pub fn user_folder() -> Option<PathBuf> {
+    let folder = xdg_folder("XDG_DATA_HOME", ".local/share").filter(|_| !local::is_confined())?;
+    Some(folder.join("plugins"))
+}
+
+/// Outform's folder below an XDG base directory, whose specification ignores relative paths.
+pub(super) fn xdg_folder(variable: &str, below_home: &str) -> Option<PathBuf> {
+    let absolute = |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(below_home)))?.join("outform"))
+}
