@@ -41,7 +41,10 @@ impl Call<'_> {
     }
 
     pub fn invalid(self, fault: impl Display) -> Error {
-        Error::new(Kind::PluginInvalid, format!("plugin {} gave an invalid answer{}: {fault}", self.plugin, self.when()))
+        Error::new(
+            Kind::PluginInvalid,
+            format!("plugin {} gave an invalid answer{}: {fault}", self.plugin, self.when()),
+        )
     }
 
     pub fn passed(self, bound: Bound, limits: &Limits) -> Error {
@@ -65,7 +68,8 @@ impl Call<'_> {
             let last_words = prints.take_last_words();
             // Rust's advice to set RUST_BACKTRACE cannot be followed without an environment.
             let lines = last_words.lines().filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"));
-            lines.fold(Error::new(Kind::PluginCrashed, message), |error, line| error.with_line(format_args!("| {line}")))
+            lines
+                .fold(Error::new(Kind::PluginCrashed, message), |error, line| error.with_line(format_args!("| {line}")))
         };
         let frames = trap.downcast_ref().map(frames).unwrap_or_default();
         frames.iter().fold(error, |error, frame| error.with_line(format_args!("at {frame}")))

@@ -85,7 +85,9 @@ impl Bound {
     /// `who` is the plugin, and `when` is empty or starts with a space.
     pub fn error(self, limits: &Limits, who: &str, when: &str) -> Error {
         let (flag, deed) = match self {
-            Self::Memory => ("plugin-memory", format!("needed more than {} of memory", show_size(limits.plugin_memory))),
+            Self::Memory => {
+                ("plugin-memory", format!("needed more than {} of memory", show_size(limits.plugin_memory)))
+            }
             Self::Timeout => ("plugin-timeout", format!("took longer than {:?}", limits.plugin_timeout)),
             Self::Stack => ("plugin-stack", format!("overflowed its stack of {}", show_size(limits.plugin_stack))),
             Self::Tables => ("plugin-tables", format!("needed more than {} table entries", limits.plugin_tables)),

@@ -53,8 +53,11 @@ impl Plugin {
         let Description { name: plugin, settings: known, .. } = self.description();
         if let Some((unknown, _)) = given.iter().find(|(name, _)| !known.iter().any(|setting| setting.name == *name)) {
             let names: Vec<_> = known.iter().map(|setting| setting.name.as_str()).collect();
-            let known =
-                if names.is_empty() { "it has none".to_owned() } else { format!("its settings are {}", names.join(", ")) };
+            let known = if names.is_empty() {
+                "it has none".to_owned()
+            } else {
+                format!("its settings are {}", names.join(", "))
+            };
             return Err(Error::usage(format!("plugin {plugin} has no setting {unknown:?}; {known}")));
         }
         let values = known.iter().filter_map(|setting| {

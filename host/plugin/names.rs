@@ -81,7 +81,8 @@ mod tests {
 
     #[test]
     fn ordinary_and_hive_paths_pass() {
-        for path in ["part-r-00000", "a/b.c/d_e.txt", "day=__HIVE_DEFAULT_PARTITION__/part", "城市=北京/a b", "a..b"] {
+        for path in ["part-r-00000", "a/b.c/d_e.txt", "day=__HIVE_DEFAULT_PARTITION__/part", "城市=北京/a b", "a..b"]
+        {
             assert_eq!(check_path(path), Ok(()), "{path}");
         }
     }
@@ -89,7 +90,8 @@ mod tests {
     #[test]
     fn paths_that_leave_hide_or_overflow_are_refused() {
         let (long_part, long_path, deep) = ("a".repeat(256), vec!["a".repeat(200); 4].join("/"), ["a"; 33].join("/"));
-        let paths = ["", "/a", "..", "a/../b", "./a", "a//b", "a/", "_SUCCESS", "a/.b", "a\0", "a\n", "a\\b", "a\u{9b}"];
+        let paths =
+            ["", "/a", "..", "a/../b", "./a", "a//b", "a/", "_SUCCESS", "a/.b", "a\0", "a\n", "a\\b", "a\u{9b}"];
         for path in paths.into_iter().chain([&*long_part, &long_path, &deep]) {
             assert!(check_path(path).is_err(), "{path:?}");
         }

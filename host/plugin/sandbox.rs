@@ -134,24 +134,27 @@ fn start_engine(config: &Config) -> Result<Engine> {
     Engine::new(config).or_cannot("start", "the WebAssembly engine")
 }
 
+impl CodeCache {
+    /// Compiles a plugin into the cache, unless it is there. Uses one thread, since it works for one tenant of many.
+    pub fn compile(&self, bytes: &[u8]) -> Result<()> {
+        let engine = start_engine(engine_config().parallel_compilation(false))?;
+        let sha256 = source::sha256(bytes);
+        if self.load(&engine, &sha256).is_some() {
+            return Ok(());
+        }
+        self.store(&compile_bytes(&engine, bytes, "the plugin")?, &sha256)
+    }
+}
+
 #[derive(clap::Args)]
 pub struct CompileArgs {
     #[arg(long, value_name = "DIR")]
     cache: PathBuf,
 }
 
-/// The hidden command that compiles the plugin on standard input into the code cache, in a process of its own and on
-/// one thread. An error is also written to standard output, as JSON.
+/// The hidden command that compiles the plugin on standard input into the code cache.
 pub fn compile(args: CompileArgs) -> Result<()> {
-    let fill_cache = || {
-        let mut bytes = Vec::new();
-        std::io::stdin().read_to_end(&mut bytes).or_cannot("read", "standard input")?;
-        let (cache, sha256) = (CodeCache::at(&args.cache)?, source::sha256(&bytes));
-        let engine = start_engine(engine_config().parallel_compilation(false))?;
-        if cache.load(&engine, &sha256).is_some() {
-            return Ok(());
-        }
-        cache.store(&compile_bytes(&engine, &bytes, "the plugin")?, &sha256)
-    };
-    fill_cache().or_else(|error| terminal::print_json(&error).and(Err(error)))
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).or_cannot("read", "standard input")?;
+    CodeCache::at(&args.cache)?.compile(&bytes)
 }

@@ -88,7 +88,8 @@ fn check_version(version: &str) -> Result<(), String> {
 pub fn explain_imports(component: &Component, cause: &wasmtime::Error) -> String {
     let is_offered = |import: &str| {
         let package = import.strip_prefix("wasi:").and_then(|name| name.split_once('/')).map(|(package, _)| package);
-        import.starts_with(PACKAGE) || (package.is_some_and(|name| WASI_PACKAGES.contains(&name)) && import.contains("@0.2."))
+        import.starts_with(PACKAGE)
+            || (package.is_some_and(|name| WASI_PACKAGES.contains(&name)) && import.contains("@0.2."))
     };
     let component_type = component.component_type();
     let imports = component_type.imports(component.engine()).map(|(name, _)| name);
