@@ -39,6 +39,10 @@ impl Address {
         self.login.get_ip_or_hostname().into_owned()
     }
 
+    pub fn port(&self) -> u16 {
+        self.login.get_tcp_port()
+    }
+
     pub fn client_options(&self, tls: Tls) -> OptsBuilder {
         let password = self.login.get_pass().map(str::to_owned).or_else(|| std::env::var("MYSQL_PWD").ok());
         let encryption = (tls != Tls::Disabled).then(|| {

@@ -105,6 +105,9 @@ impl Query {
             (mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, kind)))), _) => {
                 detailed(cause, kind, "Check that the server is running, and listens on that host and port.")
             }
+            (mysql::Error::DriverError(DriverError::TlsNotSupported), _) => {
+                self.fail(action, "the server does not offer TLS", "Check ssl-mode and ssl-ca in the URL.")
+            }
             (mysql::Error::DriverError(cause), _) => detailed(cause, &"the client and the server do not agree", ""),
             (_, Some(cause)) if cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
                 detailed(cause, &"TLS failed", "Check ssl-mode and ssl-ca in the URL.")

@@ -14,6 +14,7 @@ use std::sync::atomic::AtomicBool;
 
 use crate::error::{Error, Result};
 use crate::field::Position;
+pub use address::Address;
 pub use options::Options;
 use options::Source;
 use table::Table;

@@ -1,0 +1,107 @@
+//! One MariaDB for all tests, on loopback in a temporary folder.
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use mysql::prelude::Queryable;
+use mysql::{Conn, OptsBuilder};
+
+pub const PASSWORD: &str = "s3cr/t#p@ss";
+
+/// Runs in the server's folder. Its standard input closes when the tests end, however they end, and it then stops the
+/// server and removes the folder.
+const SERVE: &str = r#"
+    trap '' INT HUP TERM
+    PATH=$PATH:/usr/sbin
+    small="--user=$(id -un) --datadir=$PWD/data --innodb-log-file-size=4M --innodb-buffer-pool-size=8M"
+    exec 3<&0 </dev/null >log 2>&1
+    certify() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "$@"; }
+    certify -subj /CN=authority -keyout ca.key -out ca.pem
+    certify -subj /CN=stranger -keyout stranger.key -out stranger.pem
+    certify -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE
+    mariadb-install-db --no-defaults $small --auth-root-authentication-method=normal --skip-test-db --force
+    # The server insists on latin1, so that a client which does not ask for UTF-8 gets garbled text.
+    mariadbd --no-defaults $small --bind-address=127.0.0.1 --port="$1" --socket="$PWD/socket" \
+        --character-set-server=latin1 --skip-character-set-client-handshake \
+        --ssl-cert="$PWD/server.pem" --ssl-key="$PWD/server.key" &
+    read -r _ <&3
+    kill -KILL $!
+    wait
+    rm -rf "$PWD"
+"#;
+
+pub struct Server {
+    pub port: u16,
+    pub folder: PathBuf,
+    _keeper: Mutex<Child>,
+}
+
+pub static SERVER: LazyLock<Server> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap().keep();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut keeper = Command::new("sh");
+    keeper.args(["-c", SERVE, "sh", &port.to_string()]).current_dir(&folder).stdin(Stdio::piped());
+    let server = Server { port, folder, _keeper: Mutex::new(keeper.spawn().unwrap()) };
+
+    let deadline = Instant::now() + Duration::from_secs(300);
+    while let Err(error) = server.connect() {
+        let log = std::fs::read_to_string(server.folder.join("log")).unwrap_or_default();
+        let is_hopeless = log.contains("not found") && log.contains("mariadbd:") || log.contains("Aborting");
+        assert!(!is_hopeless && Instant::now() < deadline, "no MariaDB (tests/run installs it): {error}\n{log}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let users = format!(
+        "create user reader@'%' identified by '{PASSWORD}'; grant select on *.* to reader@'%';
+         create user careful@'%' identified by '{PASSWORD}' require ssl; grant select on *.* to careful@'%'"
+    );
+    let mut admin = server.connect().unwrap();
+    users.split(';').for_each(|statement| admin.query_drop(statement).unwrap());
+    server
+});
+
+impl Server {
+    /// By the socket, which no other server can have taken.
+    fn connect(&self) -> mysql::Result<Conn> {
+        let socket = self.folder.join("socket");
+        Conn::new(OptsBuilder::new().socket(socket.to_str()).user(Some("root")).init(vec!["set names utf8mb4"]))
+    }
+}
+
+/// A database of one test's own.
+pub struct Database {
+    pub name: String,
+    pub admin: Conn,
+}
+
+impl Database {
+    /// With a table `urlcontent` of these columns.
+    pub fn new(columns: &str) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("knowledge{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let mut admin = SERVER.connect().unwrap();
+        admin.query_drop(format!("create database {name} character set utf8mb4")).unwrap();
+        admin.select_db(&name).unwrap();
+        admin.query_drop(format!("create table urlcontent ({columns})")).unwrap();
+        Self { name, admin }
+    }
+
+    /// With rows in SQL, such as `('a', 'b'), ('c', null)`.
+    pub fn with_rows(rows: &str) -> Self {
+        let mut database = Self::new("url varchar(255), content text");
+        database.insert(rows);
+        database
+    }
+
+    pub fn insert(&mut self, rows: &str) {
+        self.admin.query_drop(format!("insert into urlcontent values {rows}")).unwrap();
+    }
+
+    pub fn url(&self) -> String {
+        format!("mysql://reader:{PASSWORD}@127.0.0.1:{}/{}", SERVER.port, self.name)
+    }
+}
