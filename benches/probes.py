@@ -1,0 +1,148 @@
+"""Outform against itself: what the sandbox, a start, threads, size, many files and other tenants cost."""
+
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from jobs import all_jobs, host
+from measure import PROJECT, Bench, Contender, race
+
+FIXTURES = PROJECT / "tests/data/plugins"
+TEN_SCORES = "".join(f"student{n}\t{50 + 5 * n}\n" for n in range(10))
+SCORE_JOB = 'input = ["../scores.tsv"]\noutput = "../out/{}"\nplugin = ["score"]\nreduce = "avg"\n'
+
+
+@dataclass(frozen=True)
+class Finding:
+    what: str
+    measured: str
+    goal: str = ""
+    is_met: bool = True
+
+
+def at_most(what: str, value: float, goal: float, unit: str, detail: str = "") -> Finding:
+    digits = 2 if value < 100 else 0
+    return Finding(what, f"{value:.{digits}f}{unit}{detail}", f"at most {goal:g}{unit}", value <= goal)
+
+
+def passthrough(bench: Bench) -> list[Finding]:
+    log = bench.data / "access.log"
+    bare = Contender("no plugin", host(bench, log), "lines")
+    routed = Contender("router", host(bench, "--plugin", FIXTURES / "passthrough.wasm", log), "lines")
+    without, with_router = race(bench, [bare, routed]).values()
+    return [at_most("A pass-through router, against no plugin", with_router.seconds / without.seconds, 1.1, "×")]
+
+
+def startup(bench: Bench) -> list[Finding]:
+    def write_input() -> None:
+        (bench.scratch / "ten.tsv").write_text(TEN_SCORES)
+
+    job = ["--plugin", "score", "ten.tsv"]
+    commands: dict[str, list[str | Path]] = {
+        "warm": host(bench, *job),
+        "warm, durable": host(bench, *job, durable=True),
+        "cold": ["env", f"XDG_CACHE_HOME={bench.scratch / 'cache'}", *host(bench, *job)],
+    }
+    contenders = [Contender(name, command, "groups", write_input) for name, command in commands.items()]
+    warm, durable, cold = (1000 * figure.seconds for figure in race(bench, contenders, 5 * bench.rounds).values())
+    return [
+        at_most("Ten lines, with a warm code cache", warm, 30, " ms", f" (durable: {durable:.0f} ms)"),
+        at_most("Ten lines, on the first run", cold, 300, " ms"),
+    ]
+
+
+def threads(name: str, bench: Bench) -> list[Finding]:
+    job = all_jobs(bench.data)[name]
+    contenders = [
+        Contender(f"--threads {n}", host(bench, *job.flags, "--threads", n, job.input), "sequence") for n in "12"
+    ]
+    one, two = race(bench, contenders).values()
+    speedup = one.seconds / two.seconds
+    return [
+        Finding(f"{job.title}: speed on two threads, against one", f"{speedup:.2f}×", "at least 1.6×", speedup >= 1.6)
+    ]
+
+
+def growth(name: str, bench: Bench) -> list[Finding]:
+    job = all_jobs(bench.data)[name]
+
+    def link_input() -> None:
+        (bench.scratch / "in").mkdir()
+        for n in range(10):
+            (bench.scratch / "in" / str(n)).hardlink_to(job.input)
+
+    once = Contender("once", host(bench, *job.flags, job.input))
+    tenfold = Contender("ten times", host(bench, *job.flags, "in"), prepare=link_input)
+    small, large = race(bench, [once, tenfold]).values()
+    what = f"{job.title}: time for ten times the input"
+    return [at_most(what, large.seconds / small.seconds, 11, "×", f", in {large.mib:.0f} MiB")]
+
+
+def files(bench: Bench) -> list[Finding]:
+    job = all_jobs(bench.data)["enrich"]
+    inputs = {"one file": job.input, "10,000 files": bench.data / "pieces"}
+    contenders = [Contender(name, host(bench, *job.flags, path), "sequence") for name, path in inputs.items()]
+    one, many = race(bench, contenders).values()
+    return [at_most("Enrich: time for 10,000 files, against one", many.seconds / one.seconds, 3, "×")]
+
+
+def add_tenant(bench: Bench, name: str, jobs: list[str], limits: str = "") -> Path:
+    """Adds to the scratch folder's batch.toml, and gives the tenant's root."""
+    root = bench.scratch / name
+    (root / "jobs").mkdir(parents=True)
+    for n, job in enumerate(jobs):
+        (root / "jobs" / f"{n}.toml").write_text(job)
+    with (bench.scratch / "batch.toml").open("a") as batch:
+        batch.write(f'[[tenant]]\nname = "{name}"\nroot = "{name}"\njobs = ["jobs/*.toml"]\nlimits = {{ {limits} }}\n')
+    return root
+
+
+def batch(bench: Bench) -> list[Finding]:
+    def add_tenants() -> None:
+        for n in range(100):
+            root = add_tenant(bench, f"tenant{n}", [SCORE_JOB.format(job) for job in range(10)])
+            (root / "scores.tsv").write_text(TEN_SCORES)
+
+    [figure] = race(bench, [Contender("1,000 jobs", [bench.host, "batch", "batch.toml"], prepare=add_tenants)]).values()
+    return [at_most("A batch of 100 tenants with 10 small jobs each, durable", figure.seconds, 20, " s")]
+
+
+def fairness(bench: Bench) -> list[Finding]:
+    def add_good() -> None:
+        root = add_tenant(bench, "good", [SCORE_JOB.format(0)], 'memory = "1GiB"')
+        (root / "scores.tsv").hardlink_to(bench.data / "scores.tsv")
+
+    def add_both() -> None:
+        job = 'input = ["../in"]\noutput = "../out"\nplugin = ["../misbehaving.wasm"]\n'
+        job += '[settings.misbehaving]\nmode = "loop"\n'
+        root = add_tenant(bench, "spinner", [job], 'cpu = "10s"')
+        (root / "in").write_text(TEN_SCORES)
+        shutil.copy(FIXTURES / "misbehaving.wasm", root)
+        add_good()
+
+    def good_seconds(report: str) -> float:
+        jobs = {job["tenant"]: job for job in json.loads(report)["jobs"]}
+        good = jobs.pop("good")
+        if not good["records_written"] or any(job["wall_seconds"] < good["wall_seconds"] for job in jobs.values()):
+            raise SystemExit(f"error: the good job failed, or the spinner did not outlast it:\n{report}")
+        return float(good["wall_seconds"])
+
+    command: list[str | Path] = [bench.host, "batch", "batch.toml", "--json"]
+    solo = Contender("alone", command, prepare=add_good, timer=good_seconds)
+    shared = Contender("beside a spinner", command, prepare=add_both, status=1, timer=good_seconds)
+    alone, beside = race(bench, [solo, shared]).values()
+    return [at_most("A tenant's time beside one that spins, against alone", beside.seconds / alone.seconds, 2.5, "×")]
+
+
+PROBES: dict[str, Callable[[Bench], list[Finding]]] = {
+    "passthrough": passthrough,
+    "startup": startup,
+    **{f"threads-{name}": partial(threads, name) for name in ("enrich", "score")},
+    **{f"growth-{name}": partial(growth, name) for name in ("enrich", "score", "sort")},
+    "files": files,
+    "batch": batch,
+    "fairness": fairness,
+}
