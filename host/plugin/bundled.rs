@@ -5,4 +5,4 @@ macro_rules! embed {
 }
 
 /// Names and components, in order of name.
-pub static BUNDLED: &[(&str, &[u8])] = embed!();
+pub static BUNDLED: &[(&str, &[u8])] = embed!("dated", "rotate", "score", "tocrawl");

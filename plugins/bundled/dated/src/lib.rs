@@ -1,0 +1,46 @@
+//! Names files by the job's date and the writer's number, as in `student_score_20160930_0.txt`.
+
+use jiff::fmt::strtime::BrokenDownTime;
+use outform_sdk::{File, Job, Namer, Plugin, Result, Setting, Settings};
+
+struct Dated {
+    prefix: String,
+    date: String,
+    extension: Option<String>,
+}
+
+impl Plugin for Dated {
+    const SETTINGS: &[Setting] = &[
+        Setting::new("prefix", "What names start with, unless a router gives a stem").default("student_score"),
+        Setting::new("format", "How the job's time is written, as for strftime").default("%Y%m%d"),
+        Setting::new("extension", "What names end with: the format's own extension, or else .txt"),
+    ];
+
+    fn new(job: &Job, settings: &Settings) -> Result<Self> {
+        let format: String = settings.get("format")?;
+        let time = BrokenDownTime::parse("%Y-%m-%dT%H:%M:%S%.f%:z", job.time.replace('Z', "+00:00"))?;
+        let date = time.to_string(&format).map_err(|error| format!("dated.format={format}: {error}"))?;
+        if date.contains('/') {
+            return Err(format!("dated.format={format}: a name cannot hold /; partition makes directories").into());
+        }
+        let with_dot = |text: String| if text.is_empty() || text.starts_with('.') { text } else { format!(".{text}") };
+        Ok(Self { prefix: settings.get("prefix")?, date, extension: settings.optional("extension")?.map(with_dot) })
+    }
+}
+
+impl Namer for Dated {
+    fn name(&self, file: &mut File) -> Result<()> {
+        let stem = file.target.stem.get_or_insert_with(|| self.prefix.clone());
+        let joint = if stem.is_empty() || stem.ends_with(['_', '-']) { "" } else { "_" };
+        file.suffix = format!("{joint}{}_{}", self.date, file.writer);
+        // The old suffix told apart the files that an earlier namer's limit makes.
+        if file.max_bytes.is_some() || file.max_records.is_some() {
+            file.suffix += &format!("-{:05}", file.sequence);
+        }
+        let proposed = file.target.extension.take();
+        file.target.extension = self.extension.clone().or(proposed).or_else(|| Some(".txt".to_owned()));
+        Ok(())
+    }
+}
+
+outform_sdk::export!(Dated: Namer);

@@ -1,0 +1,125 @@
+//! Write Outform plugins in Rust.
+//!
+//! A plugin plays one or more roles, each a small trait over single records:
+//!
+//! | Trait | Decides |
+//! |---|---|
+//! | [`Router`] | which records go together |
+//! | [`Namer`] | what each file is called, and how large it may grow |
+//! | [`Encoder`] | a file's bytes, where each record stands alone |
+//! | [`Writer`] | a file's bytes, where they depend on earlier records |
+//!
+//! Build it as a `cdylib` for `wasm32-wasip2`. This one makes a directory for each value of the first field:
+//!
+//! ```
+//! use outform_sdk::{Record, Result, Router, Routes, Target};
+//!
+//! #[derive(Default)]
+//! struct ByLevel;
+//!
+//! impl Router for ByLevel {
+//!     fn route(&mut self, record: Record, routes: &mut Routes) -> Result<()> {
+//!         routes.send(Target::directory(record.text(0)?));
+//!         Ok(())
+//!     }
+//! }
+//!
+//! outform_sdk::export!(ByLevel: Router);
+//! ```
+//!
+//! A plugin with settings implements [`Plugin`] in place of `Default`. What a plugin prints to standard error,
+//! a panic's message included, reaches the user.
+
+#[doc(hidden)]
+pub mod bindings;
+mod encoding;
+mod naming;
+mod record;
+mod routing;
+mod settings;
+mod setup;
+mod writing;
+
+pub use bindings::setup_api::{Field, Job, Selection};
+pub use bindings::types::{File, Target as FileTarget};
+pub use encoding::Encoder;
+pub use naming::Namer;
+pub use record::Record;
+pub use routing::{Router, Routes, Target};
+pub use settings::{Fields, Setting, Settings, Size};
+pub use setup::Plugin;
+#[doc(hidden)]
+pub use setup::{Exported, Instance, Needs, Roles};
+pub use writing::{Outcome, Writer};
+
+/// Any error, or a message: `Err("the field is empty".into())`. The user is shown its text.
+pub type Error = Box<dyn std::error::Error>;
+
+/// What a plugin's methods return.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Makes a type the component's plugin, in the roles listed: `export!(Archive: Router + Writer)`.
+///
+/// The plugin's name, version and summary are its Cargo package's name, version and description.
+#[macro_export]
+macro_rules! export {
+    ($plugin:ty: $role:ident $(+ $other:ident)*) => {
+        const _: () = {
+            type OutformExports = $crate::Exported<OutformRoles>;
+            struct OutformRoles;
+
+            impl $crate::Roles for OutformRoles {
+                type Plugin = $plugin;
+                const NAME: &'static str = env!("CARGO_PKG_NAME");
+                const VERSION: &'static str = env!("CARGO_PKG_VERSION");
+                const SUMMARY: &'static str = env!("CARGO_PKG_DESCRIPTION");
+
+                fn instance() -> &'static ::std::thread::LocalKey<$crate::Instance<$plugin>> {
+                    ::std::thread_local!(static INSTANCE: $crate::Instance<$plugin> = $crate::Instance::default());
+                    &INSTANCE
+                }
+
+                fn add_needs(plugin: &$plugin, needs: &mut $crate::Needs) {
+                    $crate::role!(needs $role plugin needs);
+                    $($crate::role!(needs $other plugin needs);)*
+                }
+            }
+
+            // The exports' names are not valid symbols elsewhere, and unit tests run on the author's machine.
+            #[cfg(target_family = "wasm")]
+            const _: () = {
+                $crate::bindings::setup::export_setup!(OutformExports with_types_in $crate::bindings::setup);
+                $crate::role!(export $role OutformExports);
+                $($crate::role!(export $other OutformExports);)*
+            };
+            let _: ::std::option::Option<OutformExports> = None;
+        };
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! role {
+    (needs Router $plugin:ident $needs:ident) => {
+        $needs.to_route = $crate::Router::select($plugin)
+    };
+    (needs Namer $plugin:ident $needs:ident) => {
+        let _ = ($plugin, &$needs);
+    };
+    (needs $role:ident $plugin:ident $needs:ident) => {
+        $needs.to_write = $crate::$role::select($plugin);
+        $needs.extension = $crate::$role::extension($plugin).map(::std::string::String::from);
+    };
+    (export Router $exports:ident) => {
+        $crate::bindings::routing::export_routing!($exports with_types_in $crate::bindings::routing);
+    };
+    (export Namer $exports:ident) => {
+        $crate::bindings::naming::export_naming!($exports with_types_in $crate::bindings::naming);
+    };
+    (export Encoder $exports:ident) => {
+        $crate::bindings::encoding::export_encoding!($exports with_types_in $crate::bindings::encoding);
+    };
+    (export Writer $exports:ident) => {
+        $crate::bindings::writing::export_writing!($exports with_types_in $crate::bindings::writing);
+    };
+}
