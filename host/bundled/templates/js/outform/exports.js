@@ -1,0 +1,174 @@
+// The interface's batches, turned into a call of the plugin for each record.
+
+import Plugin from "../plugin.js";
+import { Full, LINE, Record, Refuse, Reject, bytes } from "./index.js";
+
+let plugin;
+const targetNumbers = new Map();
+
+export const setup = {
+  describe: () => ({ settings: [], ...Plugin.description }),
+
+  configure: (job, settings) =>
+    guarded(() => {
+      plugin = new Plugin({ ...job, properties: Object.fromEntries(job.properties) }, Object.fromEntries(settings));
+      const { toRoute, toWrite, oneWriter = false, extension } = plugin.needs;
+      return {
+        toRoute: selection(plugin.route ? toRoute : []),
+        toWrite: selection(plugin.encode || plugin.open ? toWrite : []),
+        oneWriter,
+        extension,
+        properties: [],
+      };
+    }),
+};
+
+export const routing = {
+  route(batch) {
+    const [newTargets, records, targets] = [[], [], []];
+    const { rejected } = eachRecord(batch, (record, index) => {
+      for (const target of [plugin.route(record) ?? []].flat().map(wholeTarget)) {
+        const key = JSON.stringify(target);
+        if (!targetNumbers.has(key)) {
+          targetNumbers.set(key, targetNumbers.size);
+          newTargets.push(target);
+        }
+        records.push(index);
+        targets.push(targetNumbers.get(key));
+      }
+    });
+    return { newTargets, records: Uint32Array.from(records), targets: Uint32Array.from(targets), rejected };
+  },
+};
+
+export const naming = {
+  name: (proposed) =>
+    guarded(() => {
+      const named = plugin.name(withLimits(proposed, Number));
+      return { ...withLimits(named, BigInt), target: wholeTarget(named.target) };
+    }),
+};
+
+export const encoding = {
+  frame: (file) =>
+    guarded(() => ({
+      header: bytes(plugin.header(withLimits(file, Number))),
+      trailer: bytes(plugin.trailer(withLimits(file, Number))),
+    })),
+
+  between: () => bytes(plugin.between),
+
+  encode(batch) {
+    const output = new Output();
+    const ends = new Uint32Array(batch.recordEnds.length);
+    const { rejected } = eachRecord(batch, (record, index) => {
+      try {
+        output.add(plugin.encode(record));
+      } finally {
+        ends[index] = output.length;
+      }
+    });
+    return { bytes: output.take(), ends, rejected };
+  },
+};
+
+class Writer {
+  #writer;
+
+  static open(file) {
+    const opened = new Writer();
+    opened.#writer = guarded(() => plugin.open(withLimits(file, Number)));
+    return opened;
+  }
+
+  write(batch) {
+    const output = new Output();
+    const { taken, rejected } = eachRecord(batch, (record) => output.add(this.#writer.write(record)), Full);
+    return { bytes: output.take(), taken, rejected };
+  }
+
+  finish() {
+    return guarded(() => bytes(this.#writer.finish()));
+  }
+}
+
+export const writing = { Writer };
+
+/** Turns a refusal into the call's error. Any other exception is printed with its stack, and is a crash. */
+function guarded(work) {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof Refuse || error instanceof Reject ? error.message : error;
+  }
+}
+
+/** Calls `visit` for each record, until it throws a `Stop`. */
+function eachRecord({ data, fieldEnds, recordEnds, missing, columns }, visit, Stop) {
+  const rejected = [];
+  let [taken, field, nextMissing] = [0, 0, 0];
+  guarded(() => {
+    for (; taken < recordEnds.length; taken++) {
+      const fields = [];
+      for (; field < recordEnds[taken]; field++) {
+        const isMissing = missing[nextMissing] === field;
+        if (isMissing) nextMissing++;
+        fields.push(isMissing ? undefined : data.subarray(field === 0 ? 0 : fieldEnds[field - 1], fieldEnds[field]));
+      }
+      try {
+        visit(new Record(fields, columns), taken);
+      } catch (error) {
+        if (Stop && error instanceof Stop) break;
+        if (!(error instanceof Reject)) throw error;
+        rejected.push({ index: taken, reason: error.message });
+      }
+    }
+  });
+  return { taken, rejected };
+}
+
+class Output {
+  #buffer = new Uint8Array(4096);
+  length = 0;
+
+  add(value) {
+    const added = bytes(value);
+    const end = this.length + added.length;
+    if (end > this.#buffer.length) {
+      const larger = new Uint8Array(Math.max(end, 2 * this.#buffer.length));
+      larger.set(this.take());
+      this.#buffer = larger;
+    }
+    this.#buffer.set(added, this.length);
+    this.length = end;
+  }
+
+  take() {
+    return this.#buffer.subarray(0, this.length);
+  }
+}
+
+function selection(fields) {
+  return fields ? { tag: "fields", val: fields.map(field) } : { tag: "all-fields" };
+}
+
+function field(wanted) {
+  if (wanted === LINE) return { tag: "line" };
+  if (Number.isInteger(wanted)) return { tag: "index", val: wanted };
+  if (typeof wanted === "string") return { tag: "column", val: wanted };
+  if (typeof wanted?.fact === "string") return { tag: "fact", val: wanted.fact };
+  throw new TypeError(`${wanted} is not a number, a column's name, { fact } or LINE`);
+}
+
+function wholeTarget(target) {
+  if (typeof target !== "object" || target instanceof Promise) {
+    throw new TypeError(`expected a target, such as { directory: "errors" }, but got ${target}`);
+  }
+  return { directory: target.directory ?? "", stem: target.stem, extension: target.extension };
+}
+
+/** The interface's limits are BigInts, and the plugin's are numbers. */
+function withLimits(file, Type) {
+  const limit = (value) => (value == null ? undefined : Type(value));
+  return { ...file, maxBytes: limit(file.maxBytes), maxRecords: limit(file.maxRecords) };
+}

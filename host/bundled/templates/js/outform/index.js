@@ -1,0 +1,110 @@
+// What a plugin is written with. `wit/plugin.wit` has the rules behind it.
+
+/**
+ * @typedef {number | string | { fact: string } | typeof LINE} Field
+ *   A number counts from 1, or from the end when negative. A string is a column's name. A fact is something that the
+ *   host knows of a record, such as `enrich.hit` or `input.path`.
+ * @typedef {{ directory?: string, stem?: string, extension?: string }} Target
+ * @typedef {{ target: Target, suffix: string, writer: number, sequence: number, maxBytes?: number,
+ *   maxRecords?: number, columns: string[] }} File
+ *   At `target.directory/` + stem (`part` if none) + suffix + extension.
+ * @typedef {Uint8Array | string} Bytes
+ * @typedef {{ write(record: Record): Bytes, finish(): Bytes }} Writer
+ *   `write` throws `Full` rather than let a file that has a record pass its `maxBytes`, last bytes included.
+ */
+
+/**
+ * The base of the class that `plugin.js` exports, which has one instance for each thread of a job.
+ *
+ * Its static `description` is `{ name, version, summary, settings }`, with `{ name, default, help }` for each setting.
+ * The methods that the class defines decide what the plugin does. None may be `async`.
+ *
+ * - `route(record)` returns a `Target`, an array of them, or `null` to drop the record.
+ * - `name(file)` changes the `File` and returns it.
+ * - `encode(record)` returns the record's `Bytes`, line feed included. See also `header`, `trailer` and `between`.
+ * - `open(file)` returns a `Writer`. It takes the place of `encode` where a file's bytes depend on earlier records.
+ */
+export class Plugin {
+  /**
+   * What `route` is shown, and what `encode` or a writer is shown: all fields, unless listed.
+   * @type {{ toRoute?: Field[], toWrite?: Field[], oneWriter?: boolean, extension?: string }}
+   */
+  needs = {};
+
+  /** What stands between two encoded records of one file. @type {Bytes} */
+  between = "";
+
+  /**
+   * @param {{ time: string, columns: string[], properties: { [name: string]: string } }} job
+   * @param {{ [name: string]: string }} settings
+   */
+  constructor(job, settings) {
+    this.job = job;
+    this.settings = settings;
+  }
+
+  /** @param {File} file @returns {Bytes} */
+  header(file) {
+    return "";
+  }
+
+  /** @param {File} file @returns {Bytes} */
+  trailer(file) {
+    return "";
+  }
+}
+
+/** The whole record, as one field. */
+export const LINE = Symbol("line");
+
+/** Sets one record aside, with this reason. The job goes on. */
+export class Reject extends Error {}
+
+/** Stops the job with this message and no stack, as for a wrong setting. */
+export class Refuse extends Error {}
+
+/** The record does not fit into this writer's file, and goes to the next. */
+export class Full extends Error {}
+
+const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+const encoder = new TextEncoder();
+
+export class Record {
+  constructor(fields, columns) {
+    /** The fields that the plugin asked for, in that order. One that the record lacks is `undefined`. */
+    this.fields = /** @type {(Uint8Array | undefined)[]} */ (fields);
+    /** The fields' names, where the plugin asked for all fields and they have names. */
+    this.columns = /** @type {string[]} */ (columns);
+  }
+
+  /** A field as text, counted from 0. Rejects the record if the field is missing or not UTF-8. */
+  text(place) {
+    const value = this.fields.at(place);
+    if (value === undefined) throw new Reject("a field is missing");
+    try {
+      return decoder.decode(value);
+    } catch {
+      throw new Reject("a field is not valid UTF-8");
+    }
+  }
+}
+
+/** Text as UTF-8; bytes as they are. @param {Bytes} value */
+export function bytes(value) {
+  if (typeof value === "string") return encoder.encode(value);
+  if (value instanceof Uint8Array) return value;
+  throw new TypeError(`expected a string or a Uint8Array, but got ${value}`);
+}
+
+// Leaves room for a suffix and an extension within a file system's 255 bytes.
+const LONGEST_NAME = 200;
+
+/** A value as a safe directory or stem, with `%2F` for `/` and so on. Rejects a missing, empty or long one. */
+export function escape(value) {
+  const data = bytes(value ?? "");
+  if (data.length === 0) throw new Reject("a value for a name is missing or empty");
+  const hex = (character) => `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
+  const name = String.fromCharCode(...data.subarray(0, LONGEST_NAME + 1)).replace(/^[._]|[^\w.-]/g, hex);
+  if (name.length > LONGEST_NAME) throw new Reject("a value is too long for a name");
+  return name;
+}
