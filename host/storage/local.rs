@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, Metadata, MetadataExt};
+use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
+use rustix::fs::OFlags;
 
 use super::{Entry, EntryKind, Location};
 
@@ -35,9 +36,21 @@ fn beneath_root(path: &Path) -> Option<(&'static Dir, PathBuf)> {
 
 pub fn open(path: &Path) -> io::Result<File> {
     match beneath_root(path) {
-        Some((root, path)) => root.open(path).map(cap_std::fs::File::into_std),
+        Some((root, path)) => open_regular(root, &path),
         None => File::open(path),
     }
+}
+
+/// A tenant's pipe must not block the job, and a device must not be opened. The second look catches a swap.
+fn open_regular(root: &Dir, path: &Path) -> io::Result<File> {
+    if root.metadata(path)?.is_file() {
+        let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed();
+        let file = root.open_with(path, OpenOptions::new().read(true).custom_flags(flags))?;
+        if file.metadata()?.is_file() {
+            return Ok(file.into_std());
+        }
+    }
+    Err(io::Error::other("it is not a regular file"))
 }
 
 /// A handle through which nothing outside the directory can be reached.

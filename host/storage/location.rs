@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[serde(into = "String", try_from = "String")]
 pub enum Location {
     Local(PathBuf),
-    /// An `hdfs://` or `s3://` URL.
+    /// A URL, with no slash at its end and no password. Only `hdfs://` and `s3://` can be opened.
     Remote(String),
 }
 
@@ -19,7 +19,7 @@ impl Location {
     pub fn join(&self, name: &str) -> Self {
         match self {
             Self::Local(path) => Self::Local(path.join(name)),
-            Self::Remote(url) => Self::Remote(format!("{}/{name}", url.trim_end_matches('/'))),
+            Self::Remote(url) => Self::Remote(format!("{url}/{name}")),
         }
     }
 
@@ -36,10 +36,34 @@ impl FromStr for Location {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once("://") {
-            Some(("hdfs" | "s3", _)) => Ok(Self::Remote(text.to_owned())),
-            _ => Ok(Self::Local(text.into())),
-        }
+        // Hadoop also writes `hdfs:/path` and `file:/path`.
+        let short =
+            || text.split_once(':').filter(|parts| matches!(parts, ("hdfs" | "file", path) if path.starts_with('/')));
+        let Some((scheme, rest)) = text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)).or_else(short) else {
+            return Ok(Self::Local(text.into()));
+        };
+        let scheme = match scheme.to_ascii_lowercase().as_str() {
+            "file" if rest.starts_with('/') => return Ok(Self::Local(rest.into())),
+            "s3a" | "s3n" => "s3".to_owned(),
+            other => other.to_owned(),
+        };
+        Ok(Self::Remote(format!("{scheme}://{}", without_credentials(rest.trim_end_matches('/')))))
+    }
+}
+
+fn is_scheme(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
+}
+
+/// Masks credentials now and leaves refusing them for later, since clap repeats a value that fails to parse.
+fn without_credentials(rest: &str) -> String {
+    let authority = rest.split('/').next().unwrap_or_default();
+    // A secret key may hold a slash, which ends the authority early.
+    let has_password = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    match rest.rsplit_once('@') {
+        Some((_, after)) if has_password || authority.contains('@') => format!("***@{after}"),
+        _ => rest.to_owned(),
     }
 }
 
@@ -62,6 +86,32 @@ impl Display for Location {
         match self {
             Self::Local(path) => path.display().fmt(formatter),
             Self::Remote(url) => formatter.write_str(url),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_has_one_spelling_and_keeps_no_password() {
+        for (typed, expected) in [
+            ("s3a://logs/day/", "s3://logs/day"),
+            ("S3://logs/a@b", "s3://logs/a@b"),
+            ("hdfs:/logs", "hdfs:///logs"),
+            ("hdfs://namenode:8020/a@b", "hdfs://namenode:8020/a@b"),
+            ("s3n://KEY:sec/ret@logs/day", "s3://***@logs/day"),
+            ("gs://logs", "gs://logs"),
+        ] {
+            assert_eq!(typed.parse(), Ok(Location::Remote(expected.to_owned())));
+        }
+    }
+
+    #[test]
+    fn what_is_no_url_is_a_local_path() {
+        for (typed, expected) in [("file:///a", "/a"), ("file:/a", "/a"), ("./s3://a", "./s3://a"), ("a:b", "a:b")] {
+            assert_eq!(typed.parse(), Ok(Location::Local(expected.into())));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod local;
 mod location;
+mod remote;
 
 use std::io::{self, Read, Seek, SeekFrom};
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, OrCannot, Result};
 pub use location::Location;
+pub use remote::{Remote, Upload};
 
 pub type Reader = Box<dyn Read + Send>;
 
@@ -37,7 +39,7 @@ pub fn stat(location: &Location) -> Result<Option<Entry>> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             entry => entry.map(Some).or_cannot("read", location),
         },
-        Location::Remote(_) => todo!(),
+        Location::Remote(_) => Remote::at(location)?.stat(),
     }
 }
 
@@ -55,7 +57,7 @@ pub fn list(directory: &Location, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<E
             }
             Ok(entries)
         }
-        Location::Remote(_) => todo!(),
+        Location::Remote(_) => Remote::at(directory)?.list(wanted),
     }
 }
 
@@ -69,7 +71,9 @@ pub fn open(location: &Location, offset: u64) -> Result<Reader> {
             }
             Ok(Box::new(file))
         }
-        Location::Remote(_) => todo!(),
+        Location::Remote(_) => {
+            Remote::at(location)?.reader(offset)?.ok_or_else(|| Error::io("open", location, "there is no such file"))
+        }
     }
 }
 
@@ -77,6 +81,6 @@ pub fn open(location: &Location, offset: u64) -> Result<Reader> {
 pub fn canonical(location: &Location) -> Result<Location> {
     match location {
         Location::Local(path) => local::canonicalize(path).map(Location::Local).or_cannot("resolve", location),
-        Location::Remote(_) => todo!(),
+        Location::Remote(_) => Remote::at(location).map(|remote| remote.location()),
     }
 }

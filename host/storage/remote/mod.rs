@@ -1,0 +1,272 @@
+//! HDFS and S3, behind blocking calls.
+
+mod connect;
+mod download;
+mod upload;
+
+use std::fmt::{self, Display};
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt};
+use object_store::path::Path;
+use object_store::{Error as StoreError, ObjectMeta, ObjectStoreExt, PutMode};
+
+use super::{Entry, EntryKind, Location, Reader, local};
+use crate::error::{Error, OrCannot, Result};
+use crate::parallel;
+use crate::staging::MAX_DOCUMENT_BYTES;
+use connect::{Backend, Client};
+use download::Download;
+pub use upload::Upload;
+
+/// How often a step is tried where the client itself does not try again.
+const TRIES: u32 = 4;
+/// All that tells a directory from nothing, in the HDFS client's answer to `head`.
+const HDFS_DIRECTORY: &str = "Head cannot be called on a directory";
+
+/// A file or directory on HDFS or S3, which need not exist.
+#[derive(Clone)]
+pub struct Remote {
+    client: Arc<Client>,
+    path: Path,
+}
+
+impl Remote {
+    /// How many small requests are worth sending at once.
+    pub const REQUESTS: usize = 16;
+
+    /// Sends no request.
+    pub fn at(location: &Location) -> Result<Self> {
+        if local::is_confined() {
+            return Err(Error::usage(format!("{location}: a tenant's job can use only the files beneath its root")));
+        }
+        let url = location.to_string();
+        let (scheme, rest) = url.split_once("://").ok_or_else(|| Error::usage(format!("{url} is not a URL")))?;
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let root = Self { client: Client::of(scheme, authority)?, path: Path::default() };
+        // Hadoop reads `a//b` as `a/b`, and scripts that join paths rely on it.
+        root.join(&path.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/"))
+    }
+
+    /// `name` may hold slashes. It is taken as it is, with no percent-encoding or decoding.
+    pub fn join(&self, name: &str) -> Result<Self> {
+        let path = Path::parse(format!("{}/{name}", self.path));
+        Ok(self.with_path(path.map_err(|cause| Error::usage(format!("cannot use {self}/{name}: {cause}")))?))
+    }
+
+    fn with_path(&self, path: Path) -> Self {
+        Self { client: Arc::clone(&self.client), path }
+    }
+
+    /// The directory above and the name in it; `None` for a root.
+    pub fn split(&self) -> Option<(Self, &str)> {
+        Some((self.with_path(self.path.parent()?), self.path.filename()?))
+    }
+
+    pub fn location(&self) -> Location {
+        Location::Remote(self.to_string())
+    }
+
+    /// HDFS has real directories, and renames them at once. S3 has neither.
+    pub fn is_hdfs(&self) -> bool {
+        matches!(self.client.backend, Backend::Hdfs(_))
+    }
+
+    pub fn stat(&self) -> Result<Option<Entry>> {
+        if self.path.is_root() {
+            return Ok(Some(self.directory_entry()));
+        }
+        let store = self.client.store();
+        let is_directory = match self.retry(|| store.head(&self.path)) {
+            Ok(meta) => return Ok(Some(self.file_entry(meta))),
+            Err(StoreError::NotFound { source, .. }) if self.is_hdfs() => source.to_string() == HDFS_DIRECTORY,
+            // An answer to HEAD has no body, so where it is a refusal, the listing gives the reason.
+            Err(error @ (StoreError::NotFound { .. } | StoreError::PermissionDenied { .. })) => {
+                let first = self.client.wait(store.list(Some(&self.path)).try_next());
+                match (first.map_err(self.cannot("read"))?, error) {
+                    (Some(_), _) => true,
+                    (None, StoreError::NotFound { .. }) => false,
+                    (None, error) => return Err(self.cannot("read")(error)),
+                }
+            }
+            Err(error) => return Err(self.cannot("read")(error)),
+        };
+        Ok(is_directory.then(|| self.directory_entry()))
+    }
+
+    /// The length of the file that is here.
+    pub fn file_len(&self) -> Result<Option<u64>> {
+        let found = unless_absent(self.retry(|| self.client.store().head(&self.path)));
+        Ok(found.map_err(self.cannot("read"))?.map(|meta| meta.size))
+    }
+
+    /// The entries of this directory whose names `wanted` accepts. One that does not exist has none.
+    pub fn list(&self, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
+        let listed = self.retry(|| self.client.store().list_with_delimiter(Some(&self.path)));
+        let listed = listed.map_err(self.cannot("list"))?;
+        // S3 consoles mark a folder with an empty object, `folder/`, which is listed under the folder's own path.
+        let is_wanted = |path: &Path| *path != self.path && path.filename().is_some_and(wanted);
+        let files = listed.objects.into_iter().filter(|meta| is_wanted(&meta.location));
+        let directories = listed.common_prefixes.into_iter().filter(is_wanted);
+        let directories = directories.map(|path| self.with_path(path).directory_entry());
+        Ok(files.map(|meta| self.file_entry(meta)).chain(directories).collect())
+    }
+
+    /// The paths, relative to this directory, of all the files beneath it.
+    pub fn walk(&self) -> Result<Vec<String>> {
+        let (mut files, mut level) = (Vec::new(), vec![String::new()]);
+        while !level.is_empty() {
+            let listings = parallel::map(&level, Self::REQUESTS, |directory| self.join(directory)?.list(&|_| true))?;
+            for (directory, entries) in std::mem::take(&mut level).iter().zip(listings) {
+                for entry in entries {
+                    match (entry.kind, entry.location.name()) {
+                        (EntryKind::Directory, name) => level.push(format!("{directory}{name}/")),
+                        (_, name) => files.push(format!("{directory}{name}")),
+                    }
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// Reads the file from `offset`; `None` where there is none.
+    pub fn reader(&self, offset: u64) -> Result<Option<Reader>> {
+        let download = unless_absent(Download::start(self.clone(), offset)).map_err(self.cannot("open"))?;
+        Ok(download.map(|download| Box::new(download) as Reader))
+    }
+
+    /// Reads a whole manifest, journal or report.
+    pub fn read_document(&self) -> Result<Option<Vec<u8>>> {
+        let Some(reader) = self.reader(0)? else { return Ok(None) };
+        let mut bytes = Vec::new();
+        reader.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes).or_cannot("read", self)?;
+        if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
+            return Err(Error::io("read", self, "it is too large"));
+        }
+        Ok(Some(bytes))
+    }
+
+    /// Writes a small file, which appears whole or not at all.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        let put = || self.client.store().put(&self.path, bytes.to_vec().into());
+        self.retry(put).map(drop).map_err(self.cannot("write"))
+    }
+
+    /// As `write`, but a file that is there already stays.
+    pub fn write_unless_present(&self, bytes: &[u8]) -> Result<()> {
+        let put = || self.client.store().put_opts(&self.path, bytes.to_vec().into(), PutMode::Create.into());
+        match self.retry(put) {
+            Ok(_) => Ok(()),
+            Err(_) if self.file_len()?.is_some() => Ok(()),
+            // S3 says this of two writes in flight too, and neither need have succeeded.
+            Err(StoreError::AlreadyExists { .. } | StoreError::NotImplemented { .. }) => self.write(bytes),
+            Err(error) => Err(self.cannot("write")(error)),
+        }
+    }
+
+    /// On HDFS, moves a file over any other, or a directory to where there is none or an empty one.
+    pub fn rename(&self, to: &Self) -> Result<()> {
+        match self.retry(|| self.client.store().rename(&self.path, &to.path)) {
+            // The answer to an earlier try may have been lost.
+            Err(_) if matches!((self.stat(), to.stat()), (Ok(None), Ok(Some(_)))) => Ok(()),
+            result => result.map_err(|error| Error::io("rename", format_args!("{self} to {to}"), cause(&error))),
+        }
+    }
+
+    /// Removes those of the files at `paths` below this directory that exist.
+    pub fn remove_files(&self, paths: &[impl AsRef<str>]) -> Result<()> {
+        let paths: Vec<Path> = paths.iter().map(|path| Ok(self.join(path.as_ref())?.path)).collect::<Result<_>>()?;
+        // S3 takes a thousand in one request.
+        paths.chunks(1000).try_for_each(|paths| {
+            let remove = || self.client.store().delete_stream(futures::stream::iter(paths.to_vec()).map(Ok).boxed());
+            self.retry(|| remove().try_collect::<Vec<_>>()).map(drop).map_err(self.cannot("remove files from"))
+        })
+    }
+
+    /// Removes this directory and all in it.
+    pub fn remove_tree(&self) -> Result<()> {
+        let (directories, files): (Vec<_>, Vec<_>) =
+            self.list(&|_| true)?.into_iter().partition(|entry| entry.kind == EntryKind::Directory);
+        directories.iter().try_for_each(|directory| self.join(&directory.location.name())?.remove_tree())?;
+        self.remove_files(&files.iter().map(|file| file.location.name()).collect::<Vec<_>>())?;
+        self.prune();
+        Ok(())
+    }
+
+    /// Removes this directory if it is empty. On S3 an empty directory does not exist.
+    pub fn prune(&self) {
+        if self.is_hdfs() {
+            _ = self.client.wait(self.client.store().delete(&self.path));
+        }
+    }
+
+    /// Waits for a request. The S3 client retries by itself; the HDFS client does so for NameNodes, not DataNodes.
+    fn retry<T, F>(&self, request: impl Fn() -> F) -> object_store::Result<T>
+    where
+        F: Future<Output = object_store::Result<T>>,
+    {
+        let mut failures = 0;
+        loop {
+            match self.client.wait(request()) {
+                Err(error) if self.is_hdfs() && is_transient(&error) && failures + 1 < TRIES => failures += 1,
+                result => return result,
+            }
+            back_off(failures);
+        }
+    }
+
+    fn cannot(&self, action: &str) -> impl Fn(StoreError) -> Error {
+        move |error| Error::io(action, self, cause(&error))
+    }
+
+    fn file_entry(&self, meta: ObjectMeta) -> Entry {
+        // S3 lists milliseconds and answers HEAD with seconds, and a file must look the same either way.
+        let modified = match self.is_hdfs() {
+            true => meta.last_modified.timestamp_millis().saturating_mul(1_000_000),
+            false => meta.last_modified.timestamp().saturating_mul(1_000_000_000),
+        };
+        Entry { location: self.with_path(meta.location).location(), kind: EntryKind::File, len: meta.size, modified }
+    }
+
+    fn directory_entry(&self) -> Entry {
+        Entry { location: self.location(), kind: EntryKind::Directory, len: 0, modified: 0 }
+    }
+}
+
+impl Display for Remote {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}{}{}", self.client.root, if self.path.is_root() { "" } else { "/" }, self.path)
+    }
+}
+
+fn unless_absent<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
+    match result {
+        Err(StoreError::NotFound { .. }) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// A Java exception is the NameNode's considered answer, and the client has been patient with a refused connection.
+fn is_transient(error: &StoreError) -> bool {
+    let text = format!("{error:?}");
+    matches!(error, StoreError::Generic { .. })
+        && !["RPCError", "ConnectionRefused", "Elapsed"].iter().any(|settled| text.contains(settled))
+}
+
+fn back_off(failures: u32) {
+    std::thread::sleep(Duration::from_millis(fastrand::u64(100..200) << failures));
+}
+
+/// The innermost cause, on one line. The rest is Java's stack, or S3's echo of the request and its credentials.
+fn cause(error: &StoreError) -> String {
+    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let text = chain.last().map(ToString::to_string).unwrap_or_default();
+    let element = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    match (element("Code"), element("Message")) {
+        (Some(code), Some(message)) => format!("{message} ({code})"),
+        (Some(code), None) => code.to_owned(),
+        _ => text.lines().next().unwrap_or_default().to_owned(),
+    }
+}
