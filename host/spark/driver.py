@@ -1,0 +1,139 @@
+"""Runs an Outform plan on Spark: one Spark job for each stage, one `host task` for each Spark task.
+
+Its one argument is the order that mod.rs writes. It answers with the events that transcript.rs reads.
+"""
+
+import ctypes
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+
+from py4j.protocol import Py4JJavaError  # type: ignore
+from pyspark import SparkContext, SparkFiles, TaskContext  # type: ignore
+
+PR_SET_PDEATHSIG = 1
+SHOWN_LINES = 20
+
+
+@dataclass
+class Runner:
+    """Travels to the executors inside each task, so its secrets are on no command line and in no Spark property."""
+
+    host_name: str
+    working_directory: str
+    variables: dict[str, str]
+    hadoop_files: dict[str, bytes]
+
+    def run(self, task: str) -> list[str]:
+        """Runs one attempt, and returns the end of its standard error."""
+        host = Path(SparkFiles.get(self.host_name))
+        threads = str(TaskContext.get().cpus())
+        with tempfile.TemporaryDirectory(prefix="outform-", dir=os.environ.get("TMPDIR", host.parent)) as scratch:
+            environment = {**os.environ, **self.variables, "TMPDIR": scratch}
+            if self.hadoop_files and "HADOOP_CONF_DIR" not in environment:
+                environment["HADOOP_CONF_DIR"] = scratch
+                for name, content in self.hadoop_files.items():
+                    Path(scratch, name).write_bytes(content)
+            ran = subprocess.run(
+                [str(host), "task", "--bundle", str(host.parent), "--threads", threads, task],
+                cwd=self.working_directory if os.path.isdir(self.working_directory) else None,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                preexec_fn=end_with_parent,
+                check=False,
+            )
+        said = ran.stderr.decode(errors="replace").splitlines()[-SHOWN_LINES:]
+        if ran.returncode == 0:
+            return said
+        try:
+            error = json.loads(ran.stdout)
+        except ValueError:
+            error = {"kind": "io", "message": "\n  ".join([f"host ended with status {ran.returncode}", *said])}
+        # Only an exception's text reaches the driver. The hexadecimal comes through Spark's wrapping unchanged.
+        packed = json.dumps({"task": task, "error": error}).encode().hex()
+        raise RuntimeError(f"{error['message']} [outform:{packed}]")
+
+
+def end_with_parent() -> None:
+    """Spark cancels a task by killing its Python worker, which would leave `host task` running."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def make_runner(host: Path) -> Runner:
+    conf = Path(os.environ.get("HADOOP_CONF_DIR") or Path(os.environ.get("HADOOP_HOME", "/"), "etc/hadoop"))
+    sites = [conf / "core-site.xml", conf / "hdfs-site.xml"]
+    # These name this machine's own identity. An executor that has one has its own.
+    local = ("AWS_CONTAINER_", "AWS_WEB_IDENTITY_", "AWS_ROLE_")
+    shared = ("AWS_", "HADOOP_USER_NAME", "HADOOP_PROXY_USER")
+    variables = {name: value for name, value in os.environ.items() if name.startswith(shared)}
+    return Runner(
+        host_name=host.name,
+        working_directory=os.getcwd(),
+        variables={name: value for name, value in variables.items() if not name.startswith(local)},
+        hadoop_files={site.name: site.read_bytes() for site in sites if site.is_file()},
+    )
+
+
+def tell(event: object) -> None:
+    print(f"outform-event {json.dumps(event)}", flush=True)
+
+
+def run_stage(context: SparkContext, runner: Runner, tasks: list[str], host_pid: int) -> list[str]:
+    """Returns the distinct lines that the tasks wrote to standard error."""
+    tracker, told = context.statusTracker(), 0
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(context.parallelize(tasks, len(tasks)).flatMap(runner.run).collect)
+        while wait([job], timeout=0.5).not_done:
+            if not is_running(host_pid):
+                context.cancelAllJobs()
+            stages = [tracker.getStageInfo(stage) for stage in tracker.getActiveStageIds()]
+            done = min(len(tasks), sum(stage.numCompletedTasks for stage in stages if stage))
+            if done > told:
+                tell({"tasks-done": done - told})
+                told = done
+    said = list(dict.fromkeys(job.result()))
+    tell({"tasks-done": len(tasks) - told})
+    return said
+
+
+def is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
+
+
+def main() -> None:
+    order = json.loads(Path(sys.argv[1]).read_bytes())
+    host = Path(order["host"])
+    with SparkContext() as context:
+        tell({"started": context.applicationId})
+        for file in [host, *Path(order["bundle"]).iterdir()]:
+            context.addFile(str(file.absolute()))
+        try:
+            for tasks in order["stages"]:
+                for line in run_stage(context, make_runner(host), tasks, order["host_pid"])[:SHOWN_LINES]:
+                    tell({"said": line})
+        except Py4JJavaError as failure:
+            text = failure.java_exception.toString()
+            if packed := re.search(r"\[outform:([0-9a-f]+)\]", text):
+                tell({"task-failed": json.loads(bytes.fromhex(packed[1]))})
+            else:
+                lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("\t", " "))]
+                tell({"spark-failed": "\n  ".join(lines[:SHOWN_LINES])})
+        else:
+            tell("finished")
+
+
+if __name__ == "__main__":
+    main()
