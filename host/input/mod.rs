@@ -1,24 +1,36 @@
 //! From the user's INPUT arguments to chunks of records.
+//!
+//! `listing` finds the files, and `survey` settles how each is laid out. A `SplitReader` then takes whole records from
+//! a file's decoded text, and a `Parser` makes rows of them.
+
+mod csv;
+mod decoding;
+mod framing;
+mod listing;
+mod options;
+mod parser;
+mod pattern;
+mod source;
+mod split;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod transcoding;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::field::{Field, Position};
-use crate::record::{Origin, Records};
-use crate::storage::{Entry, Location};
+use crate::field::Field;
+use crate::record::{Dialect, Origin, Records};
+use crate::storage::Entry;
 use crate::tally::Counts;
+pub use listing::list;
+pub use options::Options;
+pub use parser::Parser;
+use source::Source;
+pub use split::{Chunk, Split, SplitReader};
 
-/// `--format`, `--pattern`, `--separator`, `--squeeze`, `--header`, `--columns`, `--encoding`, `--max-record`.
-/// Serialised by flag name (kebab-case), since a run's settings are recorded.
-#[derive(Clone, Debug, clap::Args, Serialize, Deserialize)]
-#[group(id = "input")]
-pub struct Options {}
-
-/// The files that `roots` (files, directories, globs, `-`) stand for, in path order within each root, each once, and
-/// none beneath `excluded`. No root means piped standard input.
-pub fn list(roots: &[Location], excluded: &[Location]) -> Result<Vec<Entry>> {
-    todo!()
-}
+const SAMPLE_BYTES: usize = 64 << 10;
 
 /// What the job will do with its records, which tells a header or a title from data.
 #[derive(Default)]
@@ -33,91 +45,99 @@ pub struct Wants {
 
 /// The inputs, and how each is read. Part of the plan.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Inputs {}
+pub struct Inputs {
+    files: Vec<(Source, Layout)>,
+    columns: Vec<String>,
+    header: Option<Vec<u8>>,
+    skipped_titles: u64,
+    pattern: Option<String>,
+    needs_fields: bool,
+    max_record: usize,
+}
+
+/// Where one input's records start, and how they are cut.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Layout {
+    dialect: Dialect,
+    /// The offset in the text below any title and header.
+    start: u64,
+    /// Empty fields past this many are a spreadsheet's unused columns.
+    width: Option<usize>,
+}
+
+impl Layout {
+    const fn of(dialect: Dialect) -> Self {
+        Self { dialect, start: 0, width: None }
+    }
+}
 
 impl Inputs {
     /// Looks at the start of each file, where the job needs that, and says what it chose.
     pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: usize) -> Result<Self> {
-        todo!()
+        survey::survey(entries, options, wants, threads)
     }
 
     /// Empty where the records have no column names.
     pub fn columns(&self) -> &[String] {
-        todo!()
+        &self.columns
     }
 
     /// The header as it was read, without its line ending, for the default writer to repeat.
     pub fn header(&self) -> Option<&[u8]> {
-        todo!()
+        self.header.as_deref()
     }
 
     /// Title lines above the headers, in all files.
     pub fn skipped_titles(&self) -> u64 {
-        todo!()
+        self.skipped_titles
     }
 
     /// The first records of the first input that has any. Reading them again later works for a pipe too.
     pub fn sample(&self) -> Result<Records> {
-        todo!()
+        let mut parser = self.parser()?;
+        let mut records = Records::default();
+        for (input, (source, layout)) in (0..).zip(&self.files) {
+            let mut len = SAMPLE_BYTES;
+            loop {
+                let head = source.head(layout.start as usize + len)?;
+                let start = head.start().max(layout.start as usize).min(head.bytes.len());
+                let text = &head.bytes[start..];
+                let whole = framing::last_end(text, layout.dialect).ok().flatten().unwrap_or(0);
+                records.clear();
+                records.bytes.extend_from_slice(if head.is_all { text } else { &text[..whole] });
+                let chunk = Chunk { origin: Origin { input, offset: start as u64 }, stored_len: 0, layout: *layout };
+                parser.parse(&chunk, &mut records, &mut Counts::default())?;
+                if !(records.rows.is_empty() && records.rejected.is_empty()) {
+                    return Ok(records);
+                } else if head.is_all || len > self.max_record {
+                    break;
+                }
+                len *= 2;
+            }
+        }
+        Ok(records)
     }
 
+    /// `-` for standard input.
     pub fn path(&self, input: u32) -> &str {
-        todo!()
+        &self.files[input as usize].0.path
     }
 
     /// As in "logs/a.log, line 12", or "logs/a.log, byte 900000000" where counting lines would take too long.
+    /// It reads the file again, so it is for a message and not for every rejected record.
     pub fn describe(&self, origin: Origin) -> String {
-        todo!()
+        self.files[origin.input as usize].0.describe(origin.offset)
     }
 
     /// Hadoop's splits, in path and offset order. An empty file has one too.
     pub fn splits(&self, split_size: u64) -> Vec<Split> {
-        todo!()
+        let files = (0..).zip(&self.files);
+        files.flat_map(|(input, (source, layout))| split::divide(input, source, layout, split_size)).collect()
     }
 
     /// Compiles what `Parser::parse` needs. Once a process.
     pub fn parser(&self) -> Result<Parser> {
-        todo!()
-    }
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Split {
-    pub input: u32,
-    pub start: u64,
-    /// In stored bytes; 0 for a pipe.
-    pub len: u64,
-}
-
-/// Reads one split, a chunk at a time. Threads take turns at it, so it does no more than find where a chunk ends.
-pub struct SplitReader {}
-
-/// Where the bytes of a chunk came from.
-pub struct Chunk {
-    pub origin: Origin,
-    /// How many stored bytes were used up, for the progress bar.
-    pub stored_len: u64,
-}
-
-impl SplitReader {
-    pub fn open(inputs: &Inputs, split: Split) -> Result<Self> {
-        todo!()
-    }
-
-    /// Replaces `bytes` with whole records, about `size` bytes of them. `None` at the split's end.
-    pub fn read_chunk(&mut self, size: usize, bytes: &mut Vec<u8>) -> Result<Option<Chunk>> {
-        todo!()
-    }
-}
-
-/// Each worker thread has a clone.
-#[derive(Clone)]
-pub struct Parser {}
-
-impl Parser {
-    /// Fills `rows`, `cells` and `rejected`, all empty before, from `records.bytes`.
-    /// Adds to `counts.read` and `counts.blank`.
-    pub fn parse(&mut self, chunk: &Chunk, records: &mut Records, counts: &mut Counts) -> Result<()> {
-        todo!()
+        let pattern = self.pattern.as_deref().map(pattern::Pattern::new).transpose()?;
+        Ok(Parser::new(self.needs_fields, pattern, self.header.clone()))
     }
 }

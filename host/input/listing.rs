@@ -1,0 +1,185 @@
+//! Finds the files that the INPUT arguments stand for.
+
+use std::collections::{HashMap, HashSet};
+use std::io::IsTerminal;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::storage::{self, Entry, EntryKind, Location};
+use crate::terminal;
+use crate::units::show_count;
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+/// The files that `roots` (files, directories, globs, `-`) stand for, in path order within each root, each once, and
+/// none beneath `excluded`. No root means piped standard input.
+pub fn list(roots: &[Location], excluded: &[Location]) -> Result<Vec<Entry>> {
+    let mut listing = Listing::default();
+    for location in excluded {
+        if storage::stat(location)?.is_some() {
+            listing.excluded.push(storage::canonical(location)?);
+        }
+    }
+    if roots.is_empty() {
+        listing.add_root(&Location::Local("-".into()))?;
+    }
+    for root in roots {
+        listing.add_root(root)?;
+    }
+    if listing.files.is_empty() {
+        let roots = roots.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
+        return Err(Error::input(format!("there are no input files in {roots}"))
+            .with_line("Names that start with _ or . are skipped, and so is the job's own output."));
+    }
+    without_duplicates(listing.files)
+}
+
+pub(super) fn is_standard_input(location: &Location) -> bool {
+    matches!(location, Location::Local(path) if path.as_os_str() == "-")
+}
+
+#[derive(Default)]
+struct Listing {
+    files: Vec<Entry>,
+    /// In canonical form, as is `visited`.
+    excluded: Vec<Location>,
+    /// Directories whose files are listed. A symbolic link that leads back to one adds nothing.
+    visited: HashSet<Location>,
+}
+
+impl Listing {
+    fn add_root(&mut self, root: &Location) -> Result<()> {
+        if is_standard_input(root) {
+            if std::io::stdin().is_terminal() {
+                return Err(Error::usage("there is no input: name files or directories, or pipe records in"));
+            }
+            self.files.push(Entry { location: root.clone(), kind: EntryKind::Stream, len: 0, modified: 0 });
+            return Ok(());
+        }
+        let is_glob = root.to_string().contains(WILDCARDS);
+        // A file that is really called `a[1].log` is not a glob.
+        match storage::stat(root) {
+            Ok(Some(entry)) if entry.kind != EntryKind::Stream && self.is_excluded(&storage::canonical(root)?) => {
+                Err(Error::usage(format!("the input {root} is inside the job's own output; give another -o")))
+            }
+            Ok(Some(entry)) if entry.kind == EntryKind::Directory => self.add(entry),
+            Ok(Some(entry)) => {
+                self.files.push(entry);
+                Ok(())
+            }
+            _ if is_glob => self.add_glob(root),
+            Ok(None) => Err(Error::input(format!("the input {root} does not exist"))),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn add(&mut self, entry: Entry) -> Result<()> {
+        match entry.kind {
+            EntryKind::File => self.files.push(entry),
+            // Opening one could wait for ever.
+            EntryKind::Stream => terminal::warn(format_args!("skipped {}, which is no regular file", entry.location)),
+            EntryKind::Directory => {
+                let canonical = storage::canonical(&entry.location)?;
+                if !self.is_excluded(&canonical) && self.visited.insert(canonical) {
+                    for child in children(&entry.location, &is_visible)? {
+                        self.add(child)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_glob(&mut self, glob: &Location) -> Result<()> {
+        let text = glob.to_string();
+        let first_wildcard = text.find(WILDCARDS).unwrap_or(0);
+        let (base, rest) = text.split_at(text[..first_wildcard].rfind('/').map_or(0, |slash| slash + 1));
+        let parts: Vec<&str> = rest.split('/').filter(|part| !part.is_empty()).collect();
+        let start = if base.is_empty() { "." } else { base }.parse::<Location>().map_err(Error::usage)?;
+        let mut matches = Vec::new();
+        if let Some(start) = storage::stat(&start)? {
+            self.expand(start, &parts, &mut HashSet::new(), &mut matches)?;
+        }
+        if matches.is_empty() {
+            return Err(Error::input(format!("no input matches {glob}")));
+        }
+        matches.sort_by(|one, other| one.location.cmp(&other.location));
+        for mut entry in matches {
+            if let ("", Location::Local(path)) = (base, &mut entry.location)
+                && let Some(below) = path.strip_prefix(".").ok().filter(|below| *below != Path::new(""))
+            {
+                *path = below.to_owned();
+            }
+            self.add(entry)?;
+        }
+        Ok(())
+    }
+
+    /// Adds what `parts` match below `entry`. `seen` keeps `**` out of loops.
+    fn expand(
+        &self,
+        entry: Entry,
+        parts: &[&str],
+        seen: &mut HashSet<(Location, usize)>,
+        matches: &mut Vec<Entry>,
+    ) -> Result<()> {
+        let Some((&part, rest)) = parts.split_first().filter(|_| parts != ["**"]) else {
+            matches.push(entry);
+            return Ok(());
+        };
+        if entry.kind != EntryKind::Directory {
+            return Ok(());
+        }
+        let canonical = storage::canonical(&entry.location)?;
+        if self.is_excluded(&canonical) || !seen.insert((canonical, parts.len())) {
+            return Ok(());
+        }
+        let found = if part == "**" {
+            for child in children(&entry.location, &is_visible)? {
+                self.expand(child, parts, seen, matches)?;
+            }
+            vec![entry]
+        } else if part.contains(WILDCARDS) {
+            let pattern = glob::Pattern::new(part)
+                .map_err(|error| Error::usage(format!("{part} is neither a file nor a valid glob: {}", error.msg)))?;
+            children(&entry.location, &|name| pattern.matches(name) && (is_visible(name) || !is_visible(part)))?
+        } else {
+            Vec::from_iter(storage::stat(&entry.location.join(part))?)
+        };
+        found.into_iter().try_for_each(|child| self.expand(child, rest, seen, matches))
+    }
+
+    fn is_excluded(&self, canonical: &Location) -> bool {
+        let path = canonical.to_string();
+        self.excluded.iter().any(|excluded| Path::new(&path).starts_with(excluded.to_string()))
+    }
+}
+
+fn is_visible(name: &str) -> bool {
+    !name.starts_with(['_', '.'])
+}
+
+fn children(directory: &Location, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
+    let mut entries = storage::list(directory, wanted)?;
+    entries.sort_by(|one, other| one.location.cmp(&other.location));
+    Ok(entries)
+}
+
+/// Keeps the first name of each file. Resolving a path is slow, so only files that are alike are resolved.
+fn without_duplicates(files: Vec<Entry>) -> Result<Vec<Entry>> {
+    let mut alike = HashMap::<_, usize>::new();
+    for file in &files {
+        *alike.entry((file.len, file.modified)).or_default() += 1;
+    }
+    let (mut seen, mut kept, mut repeated) = (HashSet::new(), Vec::new(), Vec::new());
+    for file in files {
+        let may_repeat = file.kind == EntryKind::File && alike[&(file.len, file.modified)] > 1;
+        let identity = if may_repeat { storage::canonical(&file.location)? } else { file.location.clone() };
+        if seen.insert(identity) { &mut kept } else { &mut repeated }.push(file);
+    }
+    if let Some(first) = repeated.first() {
+        let count = show_count(repeated.len() as u64, "repeated input");
+        terminal::note(format_args!("each file is read once: skipped {count}, starting with {}", first.location));
+    }
+    Ok(kept)
+}

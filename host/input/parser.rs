@@ -1,0 +1,126 @@
+//! Makes a chunk's bytes into rows. This runs for every record, on all threads.
+
+use super::csv::Csv;
+use super::framing::{self, BOM};
+use super::pattern::Pattern;
+use super::split::Chunk;
+use crate::error::Result;
+use crate::record::scan::Places;
+use crate::record::{Dialect, Form, Origin, Records, Row, Span};
+use crate::tally::Counts;
+
+/// Each worker thread has a clone.
+#[derive(Clone)]
+pub struct Parser {
+    needs_fields: bool,
+    pattern: Option<Pattern>,
+    header: Option<Vec<u8>>,
+    csv: Csv,
+}
+
+impl Parser {
+    pub(super) fn new(needs_fields: bool, pattern: Option<Pattern>, header: Option<Vec<u8>>) -> Self {
+        Self { needs_fields, pattern, header, csv: Csv::default() }
+    }
+
+    /// Fills `rows`, `cells` and `rejected`, all empty before, from `records.bytes`.
+    /// Adds to `counts.read` and `counts.blank`.
+    pub fn parse(&mut self, chunk: &Chunk, records: &mut Records, counts: &mut Counts) -> Result<()> {
+        self.cut(chunk, records, counts);
+        if let Some(pattern) = &mut self.pattern {
+            pattern.match_rows(records);
+        }
+        if let Some(header) = self.header.as_deref().filter(|_| self.needs_fields) {
+            reject_headers(header, records);
+        }
+        if let Some(width) = chunk.layout.width {
+            drop_unused_columns(width, records);
+        }
+        Ok(())
+    }
+
+    /// Finds the records, and the fields of those that hold quotes.
+    pub(super) fn cut(&mut self, chunk: &Chunk, records: &mut Records, counts: &mut Counts) {
+        let (origin, dialect) = (chunk.origin, chunk.layout.dialect);
+        let mut rows = RowMaker { origin, dialect, skips_blank: self.needs_fields, blank: 0 };
+        if dialect.has(Dialect::QUOTED) && memchr::memchr(b'"', &records.bytes).is_some() {
+            self.csv.parse(&mut rows, records);
+        } else {
+            cut_lines(&mut rows, records);
+        }
+        counts.blank += rows.blank;
+        counts.read += rows.blank + (records.rows.len() + records.rejected.len()) as u64;
+    }
+}
+
+/// What the rows of one chunk share.
+pub(super) struct RowMaker {
+    origin: Origin,
+    pub dialect: Dialect,
+    pub skips_blank: bool,
+    pub blank: u64,
+}
+
+impl RowMaker {
+    #[inline(always)]
+    pub fn row(&self, start: usize, end: usize) -> Row {
+        let origin = Origin { offset: self.origin.offset + start as u64, ..self.origin };
+        Row::uncut(Span::new(start, end), origin, self.dialect)
+    }
+
+    #[inline(always)]
+    pub fn add_line(&mut self, bytes: &[u8], start: usize, end: usize, rows: &mut Vec<Row>) {
+        // The first byte, which is an empty line's line break, clears nearly every line.
+        let may_be_blank = self.skips_blank && (bytes[start] <= b' ' || bytes[start] == self.dialect.separator);
+        if may_be_blank && is_blank(&bytes[start..end], self.dialect.separator) {
+            self.blank += 1;
+        } else {
+            rows.push(self.row(start, end));
+        }
+    }
+}
+
+/// A spreadsheet saves an empty row as its separators, and DOS programs end a file with Ctrl-Z.
+pub(super) fn is_blank(line: &[u8], separator: u8) -> bool {
+    line.iter().all(|&byte| matches!(byte, b' ' | b'\t' | 0x1a) || byte == separator)
+}
+
+fn cut_lines(maker: &mut RowMaker, records: &mut Records) {
+    let Records { bytes, rows, .. } = records;
+    if memchr::memchr(b'\r', bytes).is_some() {
+        return framing::lines(bytes).for_each(|line| maker.add_line(bytes, line.start, line.end, rows));
+    }
+    let mut start = 0;
+    for end in Places::new(bytes, Span::new(0, bytes.len()), b'\n') {
+        maker.add_line(bytes, start, end, rows);
+        start = end + 1;
+    }
+    if start < bytes.len() {
+        maker.add_line(bytes, start, bytes.len(), rows);
+    }
+}
+
+/// Files that were joined with `cat` have a header in the middle.
+fn reject_headers(header: &[u8], records: &mut Records) {
+    let mut rows = std::mem::take(&mut records.rows);
+    rows.retain(|row| {
+        let text = records.get(row.text);
+        let is_header = text.strip_prefix(BOM).unwrap_or(text) == header;
+        if is_header {
+            records.reject(row, "the line repeats the header".to_owned());
+        }
+        !is_header
+    });
+    records.rows = rows;
+}
+
+fn drop_unused_columns(width: usize, records: &mut Records) {
+    let (mut rows, mut cells) = (std::mem::take(&mut records.rows), Vec::new());
+    for row in &mut rows {
+        let first = cells.len();
+        cells.extend(records.fields(row));
+        while cells.len() - first > width && cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        (row.form, row.cells) = (Form::Parsed, Span::new(first, cells.len()));
+    }
+    (records.rows, records.cells) = (rows, cells);
+}

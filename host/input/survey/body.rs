@@ -1,0 +1,138 @@
+//! What the records below the header show: how numbers are spelled, and what would be misread.
+
+use std::ops::Range;
+
+use super::remarks::Remark;
+use super::table::Table;
+use super::{Findings, Survey, cell};
+use crate::error::Result;
+use crate::field::Position;
+use crate::record::Dialect;
+use crate::terminal::quote;
+
+impl Survey<'_> {
+    pub(super) fn inspect_body(&self, table: &Table, rows: Range<usize>, found: &mut Findings) -> Result<()> {
+        if rows.is_empty() || !self.wants.fields {
+            return Ok(());
+        }
+        let body = Body { survey: self, table, rows };
+        body.find_unused_columns(found);
+        body.find_decimal_commas(found)?;
+        body.check_words(found)?;
+        if found.header.is_none() {
+            body.check_first_row(found);
+        }
+        Ok(())
+    }
+}
+
+struct Body<'a> {
+    survey: &'a Survey<'a>,
+    table: &'a Table,
+    rows: Range<usize>,
+}
+
+impl Body<'_> {
+    /// A spreadsheet saves empty columns beside its data, where a job's default key and value would be.
+    fn find_unused_columns(&self, found: &mut Findings) {
+        let table = self.table;
+        let rows = self.rows.start.saturating_sub(1)..self.rows.end;
+        let is_unused = |column| rows.clone().all(|row| table.cell(row, column).is_empty());
+        if self.survey.positions().any(|position| position.0.is_negative()) {
+            let widest = rows.clone().map(|row| table.width_of(row)).max().unwrap_or(0);
+            let used = (0..widest).rfind(|&column| !is_unused(column)).map_or(0, |column| column + 1);
+            if used < widest && self.survey.options.format.is_none() {
+                found.layout.width = Some(used);
+                found.remarks.push(Remark::UnusedLastColumns);
+                if let Some(header) = &mut found.header {
+                    header.names.truncate(used);
+                }
+            }
+        }
+        if self.rows.len() > 1 && self.survey.positions().any(|position| position == Position::FIRST) && is_unused(0) {
+            found.remarks.push(Remark::EmptyFirstField);
+        }
+    }
+
+    /// Semicolons separate fields where commas are decimal. Elsewhere `1,234` alone is no proof.
+    fn find_decimal_commas(&self, found: &mut Findings) -> Result<()> {
+        let (table, wants) = (self.table, self.survey.wants);
+        let is_semicolons = table.dialect.separator == b';';
+        let names =
+            found.header.as_ref().map_or_else(|| self.survey.options.columns.clone(), |header| header.column_names());
+        let fields = if wants.numeric.is_empty() { &wants.used } else { &wants.numeric };
+        let positions: Vec<_> = fields.iter().filter_map(|field| field.resolve(&names).ok()).collect();
+        let mut cells = Vec::new();
+        for row in self.rows.clone() {
+            let width = table.width_of(row).min(found.layout.width.unwrap_or(usize::MAX));
+            if is_semicolons && wants.numeric.is_empty() {
+                cells.extend(table.cells(row).map(|cell| (row, cell)));
+            } else {
+                let columns = positions.iter().filter_map(|position| position.index(width));
+                cells.extend(columns.map(|column| (row, table.cell(row, column))));
+            }
+        }
+        let find = |point, is_wanted: fn(usize) -> bool| {
+            cells.iter().find(|(_, cell)| cell::decimals(cell, point).is_some_and(is_wanted))
+        };
+        let comma = find(b',', if is_semicolons { |_| true } else { |decimals| decimals != 3 });
+        if let (Some((_, comma)), Some((row, point))) = (comma, find(b'.', |decimals| decimals == 3))
+            && !wants.numeric.is_empty()
+        {
+            let doubt =
+                format!("beside {}, the point in {} may mark decimals or thousands", quote(comma), quote(point));
+            let advice = "Save the file without thousands separators, and with one decimal mark.";
+            return Err(self.survey.error_at(table.offset(*row), doubt).with_line(advice));
+        }
+        // The first fraction may come after the sample.
+        if comma.is_some() || (is_semicolons && find(b'.', |_| true).is_none()) {
+            found.layout.dialect.flags |= Dialect::DECIMAL_COMMA;
+        }
+        found.remarks.extend(comma.map(|_| Remark::DecimalComma));
+        Ok(())
+    }
+
+    /// Cut at blanks, `Mary Ann 90` has the key `Mary`.
+    fn check_words(&self, found: &mut Findings) -> Result<()> {
+        let Self { survey, table, .. } = self;
+        let counts_from_end =
+            survey.positions().all(|position| position.0.is_negative()) && survey.wanted_names().count() == 0;
+        let is_guessed = table.dialect.separator == b' ' && survey.options.separator.is_none();
+        if !is_guessed || (counts_from_end && !survey.wants.used.is_empty()) {
+            return Ok(());
+        }
+        let words = |row| {
+            let words = table.cells(row).take_while(|cell| !cell::is_figure(cell)).count();
+            (words > 0 && table.cells(row).next_back().is_some_and(cell::is_figure)).then_some((words, row))
+        };
+        let rows = self.rows.clone().filter_map(words);
+        let Some(((fewest, plain), (most, row))) = rows.clone().min().zip(rows.max()) else { return Ok(()) };
+        if fewest == most {
+            return Ok(());
+        }
+        let doubt = format!(
+            "{} has more words than {}, so a space may be part of a field",
+            quote(table.text(row)),
+            quote(table.text(plain))
+        );
+        if survey.wants.numeric.is_empty() {
+            found.remarks.push(Remark::Words(doubt));
+            return Ok(());
+        }
+        Err(survey.error_at(table.offset(row), doubt).with_line(
+            "Give --separator space --squeeze to cut at every space, --skip N to pass over a title, \
+             or --pattern '^(?<key>.+?) +(?<value>[^ ]+)$' to cut at the last space.",
+        ))
+    }
+
+    /// A title without a header stays a record. Where no step would reject it, the user must hear of it here.
+    fn check_first_row(&self, found: &mut Findings) {
+        let Self { survey, table, .. } = self;
+        let is_odd = table.len() > 2 && table.filled(0) == 1 && (1..table.len()).all(|row| table.filled(row) > 1);
+        let is_kept = survey.wants.numeric.is_empty()
+            && survey.positions().all(|position| position.index(table.width_of(0)).is_some());
+        if is_odd && is_kept && survey.options.skip.is_none() && !survey.options.no_header {
+            found.remarks.push(Remark::MaybeTitle(table.text(0).to_vec()));
+        }
+    }
+}

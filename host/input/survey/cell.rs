@@ -1,0 +1,89 @@
+//! What a field's text looks like.
+
+/// What people write where a number is missing. None of it makes a row a header.
+const PLACEHOLDERS: [&str; 14] =
+    ["na", "n/a", "#n/a", "nan", "null", "nil", "none", "\\n", "absent", "missing", "unknown", "tbd", "缺考", "无"];
+
+/// Words that head a column far more often than they fill one.
+const COLUMN_WORDS: [&str; 22] = [
+    "id",
+    "name",
+    "student",
+    "score",
+    "grade",
+    "course",
+    "subject",
+    "date",
+    "time",
+    "timestamp",
+    "url",
+    "status",
+    "city",
+    "country",
+    "email",
+    "amount",
+    "category",
+    "description",
+    "姓名",
+    "学号",
+    "成绩",
+    "分数",
+];
+
+/// A number in any spelling, a date, a time or an IP address: a value, and hardly a column's name.
+pub fn is_figure(cell: &[u8]) -> bool {
+    let cell = cell.trim_ascii();
+    let is_part = |(place, byte): (usize, &u8)| match byte {
+        b'e' | b'E' | b'T' | b'Z' => place > 0,
+        _ => byte.is_ascii_digit() || b"+-.,:/%$' ".contains(byte),
+    };
+    cell.iter().enumerate().all(is_part) && cell.iter().any(u8::is_ascii_digit)
+}
+
+/// Digits, with an optional sign and at most one `point` among them.
+pub fn is_number(cell: &[u8], point: u8) -> bool {
+    let cell = cell.trim_ascii();
+    let unsigned = cell.strip_prefix(b"-").or(cell.strip_prefix(b"+")).unwrap_or(cell);
+    let mut parts = unsigned.splitn(2, |&byte| byte == point);
+    parts.all(|part| !part.is_empty() && part.iter().all(u8::is_ascii_digit))
+}
+
+/// The digits after the `point`, where the cell is a number that has one.
+pub fn decimals(cell: &[u8], point: u8) -> Option<usize> {
+    cell.trim_ascii().iter().rev().position(|&byte| byte == point).filter(|_| is_number(cell, point))
+}
+
+pub fn is_year(cell: &[u8]) -> bool {
+    matches!(cell.trim_ascii(), [b'1', b'9', _, _] | [b'2', b'0', _, _]) && is_figure(cell)
+}
+
+/// Whether a person could have named a column so.
+pub fn is_label(cell: &[u8]) -> bool {
+    const LONGEST: usize = 200;
+    let cell = cell.trim_ascii();
+    cell.len() <= LONGEST
+        && cell.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii() || *byte == b'#')
+        && !is_figure(cell)
+        && !cell.windows(3).any(|part| part == b"://")
+}
+
+pub fn is_placeholder(cell: &[u8]) -> bool {
+    is_among(cell, &PLACEHOLDERS)
+}
+
+pub fn is_column_word(cell: &[u8]) -> bool {
+    cell.split(|byte| b" _".contains(byte)).next_back().is_some_and(|word| is_among(word, &COLUMN_WORDS))
+}
+
+/// Column names are equal in any letter case.
+pub fn is_same_name(one: &[u8], other: &[u8]) -> bool {
+    let (one, other) = (one.trim_ascii(), other.trim_ascii());
+    match (str::from_utf8(one), str::from_utf8(other)) {
+        (Ok(one), Ok(other)) if !one.is_ascii() => one.to_lowercase() == other.to_lowercase(),
+        _ => one.eq_ignore_ascii_case(other),
+    }
+}
+
+fn is_among(cell: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|word| cell.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
+}

@@ -1,0 +1,256 @@
+//! Settles how each input is laid out, from its first lines and from what the job wants of it.
+//!
+//! A choice is made where the lines leave no doubt, and is announced. Anything else gets a message that names a flag.
+
+mod agreement;
+mod body;
+mod cell;
+mod header;
+mod remarks;
+mod separator;
+mod table;
+
+use std::ops::Range;
+
+use super::framing::{self, past_line_break};
+use super::options::{Format, Options};
+use super::parser::is_blank;
+use super::pattern::Pattern;
+use super::source::{Head, Source};
+use super::{Inputs, Layout, Wants};
+use crate::error::{Error, Result};
+use crate::field::{Field, Position};
+use crate::parallel;
+use crate::record::Dialect;
+use crate::storage::Entry;
+use remarks::Remark;
+use table::Table;
+
+const HEAD_BYTES: usize = 16 << 10;
+/// The head grows until it has this many lines, or, with at least two lines, this many bytes.
+const ENOUGH_LINES: usize = 24;
+const ENOUGH_BYTES: usize = 1 << 20;
+
+pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: usize) -> Result<Inputs> {
+    options.check()?;
+    let pattern = options.pattern().map(Pattern::new).transpose()?;
+    let sources: Vec<_> = entries.into_iter().map(|entry| Source::new(entry, options.encoding.clone())).collect();
+    let mut findings = parallel::map(&sources, threads, |source| Survey { source, options, wants }.run())?;
+    agreement::reconcile(&sources, &mut findings, options, wants)?;
+    remarks::tell(&sources, &findings);
+
+    let header = findings.iter().find_map(|found| found.header.as_ref());
+    let columns = match (&pattern, header) {
+        (Some(pattern), _) => pattern.columns(),
+        (None, Some(header)) if options.columns.is_empty() => header.column_names(),
+        _ => options.columns.iter().map(|name| name.trim().to_owned()).collect(),
+    };
+    Ok(Inputs {
+        columns,
+        header: header.map(|header| header.text.clone()),
+        skipped_titles: findings.iter().map(|found| found.titles).sum(),
+        files: sources.into_iter().zip(findings.iter().map(|found| found.layout)).collect(),
+        pattern: options.pattern().map(str::to_owned),
+        needs_fields: wants.fields || pattern.is_some(),
+        max_record: options.record_limit(),
+    })
+}
+
+/// What the start of one input showed.
+struct Findings {
+    layout: Layout,
+    header: Option<Heading>,
+    /// The first row of a file that showed no header, in case another file shows that it is one.
+    first_row: Option<Heading>,
+    titles: u64,
+    remarks: Vec<Remark>,
+}
+
+impl Findings {
+    fn of(layout: Layout) -> Self {
+        Self { layout, header: None, first_row: None, titles: 0, remarks: Vec::new() }
+    }
+}
+
+/// A row that names the columns, or may.
+#[derive(Clone)]
+struct Heading {
+    text: Vec<u8>,
+    names: Vec<Vec<u8>>,
+    /// The offset of the line below it.
+    end: u64,
+}
+
+impl Heading {
+    fn column_names(&self) -> Vec<String> {
+        let names = self.names.iter().zip(1..);
+        let usable = |name: &[u8]| str::from_utf8(name).ok().filter(|name| !name.is_empty()).map(str::to_owned);
+        names.map(|(name, number)| usable(name).unwrap_or_else(|| format!("field{number}"))).collect()
+    }
+}
+
+/// The look at one input.
+struct Survey<'a> {
+    source: &'a Source,
+    options: &'a Options,
+    wants: &'a Wants,
+}
+
+impl Survey<'_> {
+    fn run(&self) -> Result<Findings> {
+        let Self { options, wants, .. } = self;
+        let reads_table = wants.fields || options.header || !options.columns.is_empty();
+        if options.pattern().is_some() || !(reads_table || self.is_declared_csv()) {
+            return self.without_table();
+        }
+        let head = self.head()?;
+        let mut found = Findings::of(Layout::of(Dialect::TABS));
+        let mut start = self.skip_lines(&head, &mut found);
+        let declared = separator::declaration(&head.bytes[start..]);
+        if declared.is_some() && reads_table {
+            start = framing::next_line(&head.bytes, start).unwrap_or(head.bytes.len());
+        }
+        let sample = Sample::of(&head, start);
+        if reads_table {
+            self.check_is_text(sample.bytes)?;
+        }
+        let table = self.choose_dialect(&sample, declared, &mut found.remarks)?;
+        found.layout = Layout { start: start as u64, ..Layout::of(table.dialect) };
+        if reads_table {
+            let body = self.read_header(&table, &mut found)?;
+            self.inspect_body(&table, body, &mut found)?;
+        }
+        if !wants.fields {
+            found.remarks.retain(Remark::is_about_skipped_lines);
+        }
+        Ok(found)
+    }
+
+    /// Lines pass whole, so the file is opened only for `--skip`.
+    fn without_table(&self) -> Result<Findings> {
+        let separator = self.options.separator.map_or(b'\t', |separator| separator as u8);
+        let flags = if self.options.squeeze { Dialect::SQUEEZE } else { 0 };
+        let mut found = Findings::of(Layout::of(Dialect { separator, flags }));
+        if self.options.skip.is_some() {
+            found.layout.start = self.skip_lines(&self.head()?, &mut found) as u64;
+        }
+        Ok(found)
+    }
+
+    fn is_declared_csv(&self) -> bool {
+        self.options.format.map_or_else(|| self.source.has_csv_name(), |format| format == Format::Csv)
+    }
+
+    fn head(&self) -> Result<Head> {
+        let skipped = usize::from(self.options.skip.unwrap_or(0));
+        let mut len = HEAD_BYTES;
+        loop {
+            let head = self.source.head(len)?;
+            let lines =
+                framing::lines(&head.bytes).skip(skipped).filter(|line| !line.is_empty()).take(ENOUGH_LINES).count();
+            let enough = if len < ENOUGH_BYTES { ENOUGH_LINES } else { 2 };
+            if head.is_all || lines >= enough {
+                return Ok(head);
+            } else if len > self.options.record_limit().max(ENOUGH_BYTES) {
+                // The reader will name the record that is too large.
+                let first_line = framing::lines(&head.bytes).nth(skipped);
+                return match first_line {
+                    Some(_) => Ok(head),
+                    None => Err(self.error_at(0, "the lines to --skip are larger than --max-record")),
+                };
+            }
+            len = (len * 4).min(self.options.record_limit().max(ENOUGH_BYTES) + 1);
+        }
+    }
+
+    /// The offset below the lines that `--skip` names.
+    fn skip_lines(&self, head: &Head, found: &mut Findings) -> usize {
+        let text = &head.bytes[head.start()..];
+        let skipped = framing::lines(text).take(self.options.skip.unwrap_or(0).into());
+        let end = skipped.inspect(|_| found.titles += 1).last().map_or(0, |line| past_line_break(text, line.end));
+        head.start() + end
+    }
+
+    fn check_is_text(&self, bytes: &[u8]) -> Result<()> {
+        let has_zeros_at = |parity| {
+            let places = bytes.iter().take(256).skip(parity).step_by(2);
+            bytes.len() >= 8 && places.clone().filter(|&&byte| byte == 0).count() * 2 > places.count()
+        };
+        match (has_zeros_at(0), has_zeros_at(1)) {
+            (even, odd) if even != odd && self.options.encoding.is_none() => {
+                let encoding = if odd { "utf-16le" } else { "utf-16be" };
+                Err(self
+                    .error_at(0, "every other byte is zero, as in UTF-16 without a byte order mark")
+                    .with_line(format!("If that is what it is, give --encoding {encoding}.")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves the layout's start below any header, and returns the rows that are records.
+    fn read_header(&self, table: &Table, found: &mut Findings) -> Result<Range<usize>> {
+        let Some(row) = self.find_header(table, &mut found.remarks)? else {
+            found.first_row = (table.len() > 0 && !self.options.no_header).then(|| table.heading(0));
+            return Ok(0..table.len());
+        };
+        let (above, heading) = (table.text_above(row), table.heading(row));
+        let titles: Vec<_> = framing::lines(above)
+            .map(|line| &above[line])
+            .filter(|line| !is_blank(line, table.dialect.separator))
+            .collect();
+        found.titles += titles.len() as u64;
+        found.remarks.extend(titles.first().map(|title| Remark::Title(title.to_vec())));
+        if !self.options.header {
+            found.remarks.push(Remark::Header(heading.text.clone()));
+        }
+        if self.options.columns.is_empty() && str::from_utf8(&heading.text).is_err() {
+            found.remarks.push(Remark::HeaderNotUtf8);
+        }
+        found.layout.start = heading.end;
+        found.header = Some(heading);
+        Ok(row + 1..table.len())
+    }
+
+    /// The fields that the job asks for by number.
+    fn positions(&self) -> impl Iterator<Item = Position> {
+        self.wants.used.iter().chain(&self.wants.numeric).filter_map(|field| match field {
+            Field::Position(position) => Some(*position),
+            Field::Column(_) => None,
+        })
+    }
+
+    /// The names that only a header can supply.
+    fn wanted_names(&self) -> impl Iterator<Item = &str> {
+        self.wants.used.iter().chain(&self.wants.numeric).filter_map(|field| match field {
+            Field::Column(name) if self.options.columns.is_empty() => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    fn error_at(&self, offset: u64, message: impl std::fmt::Display) -> Error {
+        Error::input(format!("{}: {message}", self.source.describe(offset)))
+    }
+}
+
+/// The first whole lines below what is skipped.
+struct Sample<'a> {
+    bytes: &'a [u8],
+    offset: u64,
+    is_all: bool,
+}
+
+impl<'a> Sample<'a> {
+    const LINES: usize = 200;
+
+    fn of(head: &'a Head, start: usize) -> Self {
+        let text = &head.bytes[start..];
+        let whole = framing::lines(text).filter(|line| !line.is_empty() && (head.is_all || line.end < text.len()));
+        let end = whole.take(Self::LINES).last().map_or(0, |line| past_line_break(text, line.end));
+        Self { bytes: &text[..end], offset: start as u64, is_all: head.is_all && end == text.len() }
+    }
+
+    /// Those that hold more than blanks.
+    fn lines(&self) -> impl Iterator<Item = &'a [u8]> {
+        framing::lines(self.bytes).map(|line| &self.bytes[line]).filter(|line| !is_blank(line, b' '))
+    }
+}

@@ -1,0 +1,109 @@
+//! Tells the user what the survey chose and what it doubts, once a job.
+
+use std::mem::discriminant;
+
+use super::Findings;
+use crate::input::source::Source;
+use crate::record::Dialect;
+use crate::terminal::{self, quote};
+use crate::units::show_count;
+
+pub enum Remark {
+    Dialect(Dialect),
+    DecimalComma,
+    UnusedLastColumns,
+    /// Its first line.
+    Title(Vec<u8>),
+    /// One that `--header` did not announce.
+    Header(Vec<u8>),
+    HeaderNotUtf8,
+    MaybeHeader(Vec<u8>),
+    MaybeTitle(Vec<u8>),
+    EmptyFirstField,
+    Words(String),
+}
+
+impl Remark {
+    pub fn is_about_skipped_lines(&self) -> bool {
+        matches!(self, Self::Title(_) | Self::Header(_))
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Dialect(one), Self::Dialect(other)) => one == other,
+            _ => discriminant(self) == discriminant(other),
+        }
+    }
+
+    fn tell(&self, place: &str, titles: u64) {
+        match self {
+            Self::Dialect(dialect) => {
+                terminal::note(format!("{place}: fields are separated by {}", describe(*dialect)))
+            }
+            Self::DecimalComma => terminal::note(format!("{place}: a comma in a number is its decimal mark")),
+            Self::UnusedLastColumns => {
+                terminal::note(format!("{place}: the empty columns at the end are not counted as fields"))
+            }
+            Self::Title(line) => terminal::note(format!(
+                "{place}: skipped {}, starting with {}",
+                show_count(titles, "title line"),
+                quote(line)
+            )),
+            Self::Header(line) => {
+                terminal::note(format!("{place}: took {} as the header; --no-header reads it as a record", quote(line)))
+            }
+            Self::HeaderNotUtf8 => terminal::warn(format!(
+                "{place}: the header is not UTF-8, so some columns go by their numbers; name its encoding, as in --encoding gbk"
+            )),
+            Self::MaybeHeader(line) => terminal::warn(format!(
+                "{place}: {} may be a header, but is read as a record; say which with --header or --no-header",
+                quote(line)
+            )),
+            Self::MaybeTitle(line) => terminal::warn(format!(
+                "{place}: {} may be a title, but is read as a record; say which with --skip 1 or --skip 0",
+                quote(line)
+            )),
+            Self::EmptyFirstField => terminal::warn(format!(
+                "{place}: the job uses field 1, which is empty in the first lines; name another field, or give --squeeze"
+            )),
+            Self::Words(doubt) => {
+                terminal::warn(format!("{place}: {doubt}; say how to cut lines with --separator or --pattern"))
+            }
+        }
+    }
+}
+
+pub fn tell(sources: &[Source], findings: &[Findings]) {
+    // Each kind of remark, with its first file and the number of files.
+    let mut kinds: Vec<(&Remark, &Source, u64)> = Vec::new();
+    for (source, found) in sources.iter().zip(findings) {
+        for remark in &found.remarks {
+            match kinds.iter_mut().find(|(first, ..)| first.is_like(remark)) {
+                Some((.., files)) => *files += 1,
+                None => kinds.push((remark, source, 1)),
+            }
+        }
+    }
+    let titles = findings.iter().map(|found| found.titles).sum();
+    for (remark, source, files) in kinds {
+        let others = if files > 1 { format!(" and {}", show_count(files - 1, "other file")) } else { String::new() };
+        remark.tell(&format!("{}{others}", source.name()), titles);
+    }
+}
+
+pub fn separator_name(separator: u8) -> String {
+    match separator {
+        b'\t' => "tabs".to_owned(),
+        b' ' => "spaces".to_owned(),
+        b',' => "commas".to_owned(),
+        b';' => "semicolons".to_owned(),
+        b'|' => "pipes".to_owned(),
+        other => quote([other]),
+    }
+}
+
+fn describe(dialect: Dialect) -> String {
+    let runs = if dialect.has(Dialect::SQUEEZE) { "runs of " } else { "" };
+    let padding = if dialect.has(Dialect::TRIM) { ", and padded with spaces" } else { "" };
+    format!("{runs}{}{padding}", separator_name(dialect.separator))
+}
