@@ -15,12 +15,13 @@ pub struct Args {
     #[arg(value_parser = parse_name)]
     name: String,
     /// The language to write it in
-    #[arg(long, value_enum, default_value_t = Language::Python)]
+    #[arg(long, value_enum, default_value_t = Language::Rust)]
     lang: Language,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Language {
+    Rust,
     #[value(alias = "py")]
     Python,
     #[value(alias = "javascript")]
@@ -34,7 +35,12 @@ pub fn run(Args { name, lang }: Args) -> Result<()> {
         ErrorKind::AlreadyExists => Error::output(format!("{name} already exists; choose another name, or move it")),
         _ => Error::io("create", &name, cause),
     })?;
-    let template = lang.template();
+    let template = match lang {
+        Language::Rust => RUST,
+        Language::Python => PYTHON,
+        Language::Js => JS,
+        Language::C => C,
+    };
     // Half a project would stand in the way of the next try.
     template.write(folder, &name).inspect_err(|_| drop(fs::remove_dir_all(folder)))?;
     terminal::print(format_args!(
@@ -44,7 +50,7 @@ pub fn run(Args { name, lang }: Args) -> Result<()> {
     make
     host plugin test {name}.wasm sample.tsv
     host run --plugin {name}.wasm sample.tsv",
-        source = template.source.0,
+        source = template.source_path(),
     ))
 }
 
@@ -64,63 +70,90 @@ fn parse_name(name: &str) -> Result<String, String> {
 type File = (&'static str, &'static str);
 
 struct Template {
-    /// The file that the author edits.
-    source: File,
     /// The language's part of the README.
     notes: &'static str,
-    support: &'static [File],
+    /// The very first is the one that the author edits.
+    files: &'static [&'static [File]],
 }
 
-macro_rules! text {
+/// The text of a file below `host/bundled`.
+macro_rules! bundled {
     ($($part:literal),+) => { include_str!(concat!("../bundled/" $(, $part)+)) };
 }
 
-macro_rules! template {
-    ($folder:literal, $source:literal, [$($path:literal),*] $(, $other:expr)*) => {
-        Template {
-            source: ($source, text!("templates/", $folder, "/", $source)),
-            notes: text!("templates/", $folder, "/README.md"),
-            support: &[$(($path, text!("templates/", $folder, "/", $path)),)* $($other),*],
-        }
-    };
+/// Files of a folder below `host/bundled`, which keep their paths.
+macro_rules! files {
+    ($folder:literal: $($path:literal),+) => { &[$(($path, bundled!($folder, $path))),+] };
 }
 
-const WIT: File = ("wit/plugin.wit", include_str!("../../wit/plugin.wit"));
+const WIT: &[File] = &[("wit/plugin.wit", include_str!("../../wit/plugin.wit"))];
 
-impl Language {
-    fn template(self) -> Template {
-        match self {
-            Self::Python => template!(
-                "python",
-                "plugin.py",
-                ["Makefile", "requirements.txt", "outform/__init__.py", "outform/build.py", "outform/exports.py"],
-                WIT
-            ),
-            Self::Js => template!(
-                "js",
-                "plugin.js",
-                ["Makefile", "package.json", "outform/index.js", "outform/build.js", "outform/exports.js"],
-                WIT
-            ),
-            Self::C => template!("c", "plugin.c", ["Makefile"], WIT),
-        }
-    }
-}
+const RUST: Template = Template {
+    notes: bundled!("templates/rust/README.md"),
+    files: &[
+        files!("templates/rust/": "src/lib.rs", "Makefile"),
+        // Under their own name, these would make `cargo package` drop their folders.
+        &[("Cargo.toml", bundled!("templates/rust/Cargo.toml.in")), ("sdk/Cargo.toml", bundled!("sdk/Cargo.toml.in"))],
+        files!("": "sdk/wit/plugin.wit", "sdk/src/lib.rs", "sdk/src/bindings.rs", "sdk/src/record.rs"),
+        files!("": "sdk/src/setup.rs", "sdk/src/settings.rs", "sdk/src/routing.rs", "sdk/src/naming.rs"),
+        files!("": "sdk/src/encoding.rs", "sdk/src/writing.rs"),
+    ],
+};
+
+const PYTHON: Template = Template {
+    notes: bundled!("templates/python/README.md"),
+    files: &[
+        files!("templates/python/": "plugin.py", "Makefile", "requirements.txt"),
+        files!("templates/python/": "outform/__init__.py", "outform/build.py", "outform/exports.py"),
+        WIT,
+    ],
+};
+
+const JS: Template = Template {
+    notes: bundled!("templates/js/README.md"),
+    files: &[
+        files!("templates/js/": "plugin.js", "Makefile", "package.json"),
+        files!("templates/js/": "outform/index.js", "outform/build.js", "outform/exports.js"),
+        WIT,
+    ],
+};
+
+const C: Template = Template {
+    notes: bundled!("templates/c/README.md"),
+    files: &[files!("templates/c/": "plugin.c", "Makefile"), WIT],
+};
 
 impl Template {
+    fn source_path(&self) -> &'static str {
+        self.files[0][0].0
+    }
+
     fn write(&self, folder: &Path, name: &str) -> Result<()> {
-        let readme = [text!("templates/README.md"), self.notes].join("\n");
+        let readme = [bundled!("templates/README.md"), self.notes].join("\n");
         let common = [
-            self.source,
-            ("README.md", &readme),
-            ("sample.tsv", text!("templates/sample.tsv")),
-            (".gitignore", text!("templates/gitignore")),
+            ("README.md", readme.as_str()),
+            ("sample.tsv", bundled!("templates/sample.tsv")),
+            (".gitignore", bundled!("templates/gitignore")),
         ];
-        for (path, text) in common.iter().chain(self.support) {
+        for (path, text) in common.into_iter().chain(self.files.concat()) {
             let path = folder.join(path);
             fs::create_dir_all(path.parent().unwrap_or(folder)).or_cannot("create the folder of", path.display())?;
             fs::write(&path, text.replace("{{name}}", name)).or_cannot("write", path.display())?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rust_project_carries_every_module_of_the_sdk() {
+        let carried = RUST.files.concat();
+        for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/host/bundled/sdk/src")).unwrap() {
+            let module = format!("sdk/src/{}", entry.unwrap().file_name().display());
+            assert!(carried.iter().any(|(path, _)| *path == module), "add {module} to RUST");
+        }
     }
 }

@@ -1,1 +1,6 @@
-//! A plugin in each language, from `host plugin new` to a job.
+//! Plugins in four languages, each created by `host plugin new` and built outside the checkout.
+
+mod examples;
+mod project;
+mod scaffolding;
+mod starters;

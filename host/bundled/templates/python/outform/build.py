@@ -7,15 +7,19 @@ from pathlib import Path
 
 from plugin import Plugin
 
-WORLDS = {"route": "router", "name": "namer", "encode": "encoder", "open": "file-writer"}
+INTERFACES = {"route": "routing", "name": "naming", "encode": "encoding", "open": "writing"}
 
-worlds = [f"--world={world}" for method, world in WORLDS.items() if hasattr(Plugin, method)]
-if not worlds:
+exports = [f"export {interface};" for method, interface in INTERFACES.items() if hasattr(Plugin, method)]
+if not exports:
     sys.exit("plugin.py: the class Plugin needs a method route, name, encode or open")
 if hasattr(Plugin, "encode") and hasattr(Plugin, "open"):
     sys.exit("plugin.py: the class Plugin can have encode or open, but not both")
 
-tool = Path(sysconfig.get_path("scripts"), "componentize-py")
+wit = Path("build/plugin.wit")
+wit.parent.mkdir(exist_ok=True)
+world = f"world plugin {{ export setup; {' '.join(exports)} }}\n"
+wit.write_bytes(Path("wit/plugin.wit").read_bytes() + world.encode())
+
+tool = [str(Path(sysconfig.get_path("scripts"), "componentize-py")), f"--wit-path={wit}", "--world=plugin"]
 paths = ["--python-path=.", f"--python-path={sysconfig.get_path('purelib')}"]
-command = [str(tool), "--wit-path=wit", *worlds, "componentize", *paths, "outform.exports", "--output", sys.argv[1]]
-sys.exit(subprocess.call(command))
+sys.exit(subprocess.call([*tool, "componentize", *paths, "outform.exports", "--output", sys.argv[1]]))

@@ -1,0 +1,86 @@
+//! The other roles, settings and exceptions in Python and JavaScript, through the plugins of `plugins/examples`.
+//! A component takes long to build and compile, so each is built once and tried in several ways.
+
+use super::project::Project;
+use crate::support::project_path;
+
+#[test]
+fn python_routes_names_encodes_and_reports_its_exception() {
+    let start = "def route(self, record: outform.Record) -> outform.Target:\n";
+    let fault = "        if record[0] == b'boom': (lambda: int('no luck'))()\n";
+    let project = build("by-value", "python", "py", |source| insert_after(source, start, fault));
+    routes_names_and_encodes(&project);
+    crashes(&project, &["ValueError", "no luck", "Traceback", "plugin.py\", line", "in route", "in <lambda>"]);
+}
+
+#[test]
+fn js_routes_names_encodes_and_reports_its_exception() {
+    let fault = "if (record.fields[0]?.length === 4 && record.text(0) === 'boom') throw new RangeError('no luck');";
+    let project = build("by-value", "js", "js", |source| insert_after(source, "route(record) {", fault));
+    routes_names_and_encodes(&project);
+    crashes(&project, &["RangeError: no luck", "route@plugin.js:"]);
+}
+
+#[test]
+fn a_python_writer_keeps_to_a_size_limit() {
+    keeps_to_a_size_limit(&build("counted", "python", "py", str::to_owned));
+}
+
+#[test]
+fn a_js_writer_keeps_to_a_size_limit() {
+    keeps_to_a_size_limit(&build("counted", "js", "js", str::to_owned));
+}
+
+fn build(name: &'static str, language: &str, extension: &str, edit: impl Fn(&str) -> String) -> Project {
+    let example = project_path(&format!("plugins/examples/{}.{extension}", name.replace('-', "_")));
+    let project = Project::new(name, language);
+    project.folder.write(&format!("{name}/plugin.{extension}"), edit(&std::fs::read_to_string(example).unwrap()));
+    project.make();
+    project.host("plugin test PLUGIN SAMPLE").succeeds();
+    project
+}
+
+fn insert_after(source: &str, place: &str, addition: &str) -> String {
+    assert!(source.contains(place), "the example no longer holds {place:?}");
+    source.replace(place, &format!("{place}{addition}"))
+}
+
+fn routes_names_and_encodes(project: &Project) {
+    let routable = "1\ta.b\t\"北京\"\n2\t../é\n3\ta.b\n4\t_x_\n".as_bytes();
+    project.folder.write("in.tsv", [routable, b"no second field\n5\ta.b\t\xff\n"].concat());
+    project.host("run --plugin PLUGIN -D by-value.field=2 --time 2016-09-30 --max-rejects 2 in.tsv").succeeds();
+    project.assert_output(
+        "output",
+        &[
+            ("2016-09-30/a.b.json", "[\n[\"1\",\"a.b\",\"\\\"北京\\\"\"],\n[\"3\",\"a.b\"]\n]\n".as_bytes()),
+            ("2016-09-30/%2E.%2F%C3%A9.json", "[\n[\"2\",\"../é\"]\n]\n".as_bytes()),
+            ("2016-09-30/%5Fx_.json", b"[\n[\"4\",\"_x_\"]\n]\n"),
+        ],
+    );
+    let rejects = serde_json::to_string(&project.folder.rejects("output")).unwrap();
+    assert!(rejects.contains("missing or empty") && rejects.contains("not valid UTF-8"), "{rejects}");
+
+    project
+        .host("run --plugin PLUGIN -D by-value.field=x in.tsv -o refused")
+        .exits(2)
+        .says("by-value.field must be a number");
+}
+
+fn crashes(project: &Project, report: &[&str]) {
+    project.folder.write("faulty.tsv", "fine\t1\nboom\tthe culprit\nfine\t3\n");
+    let ran = project.host("run --plugin PLUGIN faulty.tsv -o crashed");
+    ran.exits(1).says("plugin by-value crashed").says("faulty.tsv").says("the culprit");
+    for text in report {
+        ran.says(text);
+    }
+    assert!(!project.folder.exists("crashed"));
+}
+
+fn keeps_to_a_size_limit(project: &Project) {
+    project.folder.write("in.tsv", b"a\t1\nb\t\xff\nc\t3\n");
+    project.host("run --plugin rotate -D rotate.size=21 --plugin PLUGIN in.tsv").succeeds();
+    project.assert_output(
+        "output",
+        &[("part-00000.txt", b"a\t1\nb\t\xff\n# records: 2\n"), ("part-00001.txt", b"c\t3\n# records: 1\n")],
+    );
+}

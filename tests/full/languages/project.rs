@@ -1,0 +1,48 @@
+//! A plugin project in a temporary folder, used as its author would use it.
+
+use std::path::PathBuf;
+
+use crate::support::{Folder, Ran, Tree, run};
+
+pub struct Project {
+    pub folder: Folder,
+    name: &'static str,
+}
+
+impl Project {
+    pub fn new(name: &'static str, language: &str) -> Self {
+        let folder = Folder::new();
+        folder.host(&format!("plugin new {name} --lang {language}")).succeeds().prints("make");
+        Self { folder, name }
+    }
+
+    /// Runs the project's one build command, with downloads and Rust's dependencies kept between runs.
+    pub fn make(&self) {
+        let cache = PathBuf::from(std::env::var_os("OUTFORM_TEST_BUILD_CACHE").expect("run this by tests/run-full"));
+        let mut make = self.folder.program("make");
+        make.current_dir(self.folder.path(self.name))
+            .env("CARGO_TARGET_DIR", cache.join("cargo"))
+            .env("PIP_CACHE_DIR", cache.join("pip"))
+            .env("npm_config_cache", cache.join("npm"))
+            .env("npm_config_prefer_offline", "true");
+        run(&mut make).succeeds();
+    }
+
+    /// Runs `host` with `PLUGIN` and `SAMPLE` standing for the project's. Large components differ with every build,
+    /// and would pile up in a shared code cache, so the project has its own.
+    pub fn host(&self, line: &str) -> Ran {
+        let name = self.name;
+        let line = line.replace("PLUGIN", &format!("{name}/{name}.wasm"));
+        let mut command = self.folder.command(&line.replace("SAMPLE", &format!("{name}/sample.tsv")));
+        run(command.env("XDG_CACHE_HOME", self.folder.path(".cache")))
+    }
+
+    #[track_caller]
+    pub fn assert_output(&self, path: &str, files: &[(&str, &[u8])]) {
+        let show = |tree: Tree| -> Vec<_> {
+            tree.into_iter().map(|(name, bytes)| (name, bytes.escape_ascii().to_string())).collect()
+        };
+        let expected = files.iter().map(|(name, bytes)| ((*name).to_owned(), bytes.to_vec())).collect();
+        assert_eq!(show(self.folder.tree(path)), show(expected));
+    }
+}
