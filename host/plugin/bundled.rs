@@ -5,4 +5,5 @@ macro_rules! embed {
 }
 
 /// Names and components, in order of name.
-pub static BUNDLED: &[(&str, &[u8])] = embed!("dated", "rotate", "score", "tocrawl");
+pub static BUNDLED: &[(&str, &[u8])] =
+    embed!("csv", "dated", "jsonl", "parquet", "partition", "rotate", "score", "tocrawl");

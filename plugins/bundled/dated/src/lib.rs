@@ -1,6 +1,6 @@
 //! Names files by the job's date and the writer's number, as in `student_score_20160930_0.txt`.
 
-use jiff::fmt::strtime::BrokenDownTime;
+use chrono::DateTime;
 use outform_sdk::{File, Job, Namer, Plugin, Result, Setting, Settings};
 
 struct Dated {
@@ -18,8 +18,9 @@ impl Plugin for Dated {
 
     fn new(job: &Job, settings: &Settings) -> Result<Self> {
         let format: String = settings.get("format")?;
-        let time = BrokenDownTime::parse("%Y-%m-%dT%H:%M:%S%.f%:z", job.time.replace('Z', "+00:00"))?;
-        let date = time.to_string(&format).map_err(|error| format!("dated.format={format}: {error}"))?;
+        let mut date = String::new();
+        (DateTime::parse_from_rfc3339(&job.time)?.format(&format).write_to(&mut date))
+            .map_err(|_| format!("dated.format={format}: expected a strftime pattern, such as %Y%m%d"))?;
         if date.contains('/') {
             return Err(format!("dated.format={format}: a name cannot hold /; partition makes directories").into());
         }

@@ -1,0 +1,144 @@
+//! Writes CSV, quoted as in RFC 4180, with a header in every file.
+
+use std::str::FromStr;
+
+use outform_sdk::{Encoder, File, Job, Plugin, Record, Result, Setting, Settings};
+use outform_table::{COLUMNS, Names, append, contains};
+
+struct Csv {
+    names: Names,
+    separator: u8,
+    header: bool,
+    guard_formulas: bool,
+    /// How many named columns the current batch has. Shorter records are padded to it.
+    width: usize,
+}
+
+impl Plugin for Csv {
+    const SETTINGS: &[Setting] = &[
+        Setting::new("separator", "One ASCII character, or `tab`").default(","),
+        Setting::new("header", "Whether each file opens with the columns' names, if they have any").default("true"),
+        COLUMNS,
+        Setting::new("guard-formulas", "Whether ' goes before text that a spreadsheet would run").default("true"),
+    ];
+
+    fn new(job: &Job, settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            names: Names::new(job, settings)?,
+            separator: settings.get::<Separator>("separator")?.0,
+            header: settings.get("header")?,
+            guard_formulas: settings.get("guard-formulas")?,
+            width: 0,
+        })
+    }
+}
+
+impl Encoder for Csv {
+    fn extension(&self) -> Option<&str> {
+        Some(".csv")
+    }
+
+    fn header(&self, file: &File, out: &mut Vec<u8>) -> Result<()> {
+        let names = self.names.of(&file.columns);
+        if self.header && !names.is_empty() {
+            self.write_row(names.iter().map(String::as_bytes), names.concat().as_bytes(), names.len(), out);
+        }
+        Ok(())
+    }
+
+    fn encode(&mut self, record: Record, out: &mut Vec<u8>) -> Result<()> {
+        if record.opens_batch() {
+            self.width = self.names.of(record.columns()).len();
+        }
+        self.write_row(record.iter(), record.bytes(), self.width, out);
+        Ok(())
+    }
+}
+
+impl Csv {
+    /// `bytes` is all of `fields`, back to back.
+    fn write_row<'a>(
+        &self,
+        fields: impl ExactSizeIterator<Item = &'a [u8]>,
+        mut bytes: &[u8],
+        width: usize,
+        out: &mut Vec<u8>,
+    ) {
+        let padding = width.saturating_sub(fields.len());
+        if bytes.is_empty() && fields.len() + padding <= 1 {
+            // Readers skip a blank line.
+            return out.extend_from_slice(b"\"\"\n");
+        }
+        let may_need_quotes = self.needs_quotes(bytes);
+        for field in fields {
+            let guard = self.guard_formulas && is_formula(field);
+            if (may_need_quotes && self.needs_quotes(field)) || guard {
+                self.write_awkward(field, guard, out);
+            } else {
+                append(out, bytes, field.len());
+            }
+            bytes = &bytes[field.len()..];
+            out.push(self.separator);
+        }
+        out.extend(std::iter::repeat_n(self.separator, padding));
+        out.pop();
+        out.push(b'\n');
+    }
+
+    fn needs_quotes(&self, bytes: &[u8]) -> bool {
+        contains(bytes, |byte| (byte == self.separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r'))
+    }
+
+    fn write_awkward(&self, field: &[u8], guard: bool, out: &mut Vec<u8>) {
+        let quote = self.needs_quotes(field).then_some(b'"');
+        out.extend(quote);
+        out.extend(guard.then_some(b'\''));
+        for &byte in field {
+            if byte == b'"' {
+                out.push(b'"');
+            }
+            out.push(byte);
+        }
+        out.extend(quote);
+    }
+}
+
+/// Spreadsheets may drop leading blanks. A number, or the lone `-` that logs are full of, is no formula.
+#[inline]
+fn is_formula(field: &[u8]) -> bool {
+    match field.trim_ascii_start() {
+        [b'=' | b'@', _, ..] => true,
+        [b'+' | b'-', rest @ ..] => !rest.is_empty() && !is_unsigned_number(rest.trim_ascii_end()),
+        _ => false,
+    }
+}
+
+/// Digits, with any points and commas among them, and perhaps an exponent.
+fn is_unsigned_number(text: &[u8]) -> bool {
+    let length = text.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.' | b',')).count();
+    let (digits, rest) = text.split_at(length);
+    digits.iter().any(u8::is_ascii_digit)
+        && match rest {
+            [] => true,
+            [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] => {
+                !exponent.is_empty() && exponent.iter().all(u8::is_ascii_digit)
+            }
+            _ => false,
+        }
+}
+
+struct Separator(u8);
+
+impl FromStr for Separator {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        match text.as_bytes() {
+            b"tab" | b"\\t" => Ok(Self(b'\t')),
+            [byte] if !b"\"'\r\n".contains(byte) => Ok(Self(*byte)),
+            _ => Err("expected `tab`, or one ASCII character that is no quote or line break"),
+        }
+    }
+}
+
+outform_sdk::export!(Csv: Encoder);

@@ -1,0 +1,125 @@
+//! Writes each record as a JSON object on a line of its own.
+
+use outform_sdk::{Encoder, Job, Plugin, Record, Result, Setting, Settings};
+use outform_table::{COLUMNS, Column, SHORT, Schema, TYPES, Value, append, contains};
+
+struct JsonLines {
+    schema: Schema,
+    /// The own column names of the records that `members` was made for.
+    shape: Vec<String>,
+    /// As many as the longest of those records has needed.
+    members: Vec<Member>,
+    /// How many members every object has. Those that a record lacks are null.
+    width: usize,
+}
+
+struct Member {
+    column: Column,
+    /// `{"name":` or `,"name":`, then padding for [`append`].
+    key: Vec<u8>,
+    key_length: usize,
+}
+
+impl Plugin for JsonLines {
+    const SETTINGS: &[Setting] = &[COLUMNS, TYPES];
+
+    fn new(job: &Job, settings: &Settings) -> Result<Self> {
+        Ok(Self { schema: Schema::new(job, settings)?, shape: Vec::new(), members: Vec::new(), width: 0 })
+    }
+}
+
+impl Encoder for JsonLines {
+    fn extension(&self) -> Option<&str> {
+        Some(".jsonl")
+    }
+
+    fn encode(&mut self, record: Record, out: &mut Vec<u8>) -> Result<()> {
+        self.prepare_members(record)?;
+        let mut rest = record.bytes();
+        let (may_need_escapes, is_ascii) = (contains(rest, needs_escape), !contains(rest, |byte| byte >= 0x80));
+        for (index, (field, member)) in record.iter().zip(&self.members).enumerate() {
+            append(out, &member.key, member.key_length);
+            if !member.column.kind.is_verbatim() {
+                write_value(member.column.read(field)?, out);
+            } else if (may_need_escapes && contains(field, needs_escape)) || !(is_ascii || record.text(index).is_ok()) {
+                write_string(field, out);
+            } else {
+                out.push(b'"');
+                append(out, rest, field.len());
+                out.push(b'"');
+            }
+            rest = &rest[field.len()..];
+        }
+        for member in self.members.iter().take(self.width).skip(record.len()) {
+            append(out, &member.key, member.key_length);
+            write_value(Value::Null, out);
+        }
+        out.extend_from_slice(b"}\n");
+        Ok(())
+    }
+}
+
+impl JsonLines {
+    fn prepare_members(&mut self, record: Record) -> Result<()> {
+        if record.opens_batch() && (self.members.is_empty() || self.shape != record.columns()) {
+            self.shape = record.columns().to_vec();
+            self.members.clear();
+            self.width = self.schema.width(&self.shape).max(1);
+        }
+        let count = record.len().max(self.width);
+        if self.members.len() < count {
+            self.members = self.schema.columns(&self.shape, count)?.into_iter().enumerate().map(Member::new).collect();
+        }
+        Ok(())
+    }
+}
+
+impl Member {
+    fn new((index, column): (usize, Column)) -> Self {
+        let mut key = vec![if index == 0 { b'{' } else { b',' }];
+        write_string(column.name.as_bytes(), &mut key);
+        key.push(b':');
+        let key_length = key.len();
+        key.resize(key_length.max(SHORT), 0);
+        Self { column, key, key_length }
+    }
+}
+
+fn write_value(value: Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        Value::Float(number) => out.extend_from_slice(ryu::Buffer::new().format_finite(number).as_bytes()),
+        Value::Bool(true) => out.extend_from_slice(b"true"),
+        Value::Bool(false) => out.extend_from_slice(b"false"),
+        Value::Null | Value::Verbatim => out.extend_from_slice(b"null"),
+    }
+}
+
+#[inline(always)]
+fn needs_escape(byte: u8) -> bool {
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+}
+
+/// JSON cannot hold a byte that is not UTF-8. It becomes the text `\xNN`, which keeps its value as U+FFFD would not.
+fn write_string(bytes: &[u8], out: &mut Vec<u8>) {
+    let hex = |byte: u8| [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+    out.push(b'"');
+    for chunk in bytes.utf8_chunks() {
+        for byte in chunk.valid().bytes() {
+            match byte {
+                b'"' | b'\\' => out.extend([b'\\', byte]),
+                b'\n' => out.extend(b"\\n"),
+                b'\r' => out.extend(b"\\r"),
+                b'\t' => out.extend(b"\\t"),
+                ..0x20 => out.extend(b"\\u00".iter().chain(&hex(byte))),
+                _ => out.push(byte),
+            }
+        }
+        for &byte in chunk.invalid() {
+            out.extend(b"\\\\x".iter().chain(&hex(byte)));
+        }
+    }
+    out.push(b'"');
+}
+
+outform_sdk::export!(JsonLines: Encoder);

@@ -1,0 +1,143 @@
+//! The names and types of columns, from the job and the plugin's settings.
+
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use outform_sdk::{Field, Fields, Job, Result, Setting, Settings};
+
+use crate::{Type, Value};
+
+pub const COLUMNS: Setting = Setting::new("columns", "The columns' names, such as name,score, in place of the input's");
+pub const TYPES: Setting =
+    Setting::new("types", "Such as score:int,3-5:float. The types are text (the default), int, float, bool and bytes");
+
+/// The most columns that a setting or a record may call for.
+const MAX_COLUMNS: usize = 10_000;
+
+/// The names of the job's columns, as a file should give them.
+pub struct Names {
+    job: Vec<String>,
+    chosen: Vec<String>,
+}
+
+impl Names {
+    pub fn new(job: &Job, settings: &Settings) -> Result<Self> {
+        let chosen = match settings.optional::<String>("columns")? {
+            Some(names) => names.split(',').map(|name| name.trim().to_owned()).collect(),
+            None => job.columns.clone(),
+        };
+        Ok(Self { job: job.columns.clone(), chosen })
+    }
+
+    /// The names for records whose own are `own`. Those of another shape than the job's keep theirs.
+    pub fn of<'a>(&'a self, own: &'a [String]) -> &'a [String] {
+        if self.is_job_shape(own) { &self.chosen } else { own }
+    }
+
+    fn is_job_shape(&self, own: &[String]) -> bool {
+        own.is_empty() || own == self.job
+    }
+
+    fn index_of(&self, field: &Field) -> Result<usize> {
+        let index = match field {
+            Field::Index(number @ 1..) => Some(*number as usize - 1),
+            Field::Index(number) => self.chosen.len().checked_sub(number.unsigned_abs() as usize),
+            Field::Column(name) => (self.chosen.iter().position(|column| column == name))
+                .or_else(|| self.chosen.iter().position(|column| column.to_lowercase() == name.to_lowercase()))
+                .or_else(|| name.strip_prefix("field")?.parse::<usize>().ok()?.checked_sub(1)),
+            Field::Line | Field::Fact(_) => None,
+        };
+        index.filter(|&index| index < MAX_COLUMNS).ok_or_else(|| {
+            let wanted = match field {
+                Field::Index(number) => number.to_string(),
+                Field::Column(name) | Field::Fact(name) => name.clone(),
+                Field::Line => String::new(),
+            };
+            let advice = match self.chosen.as_slice() {
+                [] => "count from 1, or name the columns with --header or --columns".to_owned(),
+                names => format!("the columns are {}", names.join(", ")),
+            };
+            format!("types: there is no column {wanted}; {advice}").into()
+        })
+    }
+}
+
+pub struct Column {
+    pub name: String,
+    pub kind: Type,
+    decimal_comma: bool,
+}
+
+impl Column {
+    /// The error is fit to reject the record with.
+    pub fn read(&self, field: &[u8]) -> Result<Value> {
+        self.kind.read(field, self.decimal_comma).map_err(|expected| {
+            let shown = String::from_utf8_lossy(&field[..field.len().min(40)]);
+            format!("{} is {shown:?}, which is not {expected}", self.name).into()
+        })
+    }
+}
+
+/// The names and types of the job's columns.
+pub struct Schema {
+    names: Names,
+    /// By position, as far as the last column that was given one.
+    types: Vec<Type>,
+    decimal_comma: bool,
+}
+
+impl Schema {
+    pub fn new(job: &Job, settings: &Settings) -> Result<Self> {
+        let names = Names::new(job, settings)?;
+        let mut types = Vec::new();
+        for (field, kind) in settings.optional::<Types>("types")?.map_or(Vec::new(), |types| types.0) {
+            let index = names.index_of(&field)?;
+            types.resize(types.len().max(index + 1), Type::Text);
+            types[index] = kind;
+        }
+        Ok(Self { names, types, decimal_comma: job.property("decimal-comma") == Some("true") })
+    }
+
+    /// How many columns the records whose own names are `own` are known to have.
+    pub fn width(&self, own: &[String]) -> usize {
+        self.names.of(own).len().max(self.types_of(own).len())
+    }
+
+    /// The first `count` columns of such records. An unnamed fifth is `field5`, and one that repeats `id` is `id_5`.
+    pub fn columns(&self, own: &[String], count: usize) -> Result<Vec<Column>> {
+        if count > MAX_COLUMNS {
+            return Err(format!("there are {count} fields, and the limit is {MAX_COLUMNS}").into());
+        }
+        let (names, types) = (self.names.of(own), self.types_of(own));
+        let mut taken = HashSet::new();
+        let column = |index: usize| {
+            let given = names.get(index).filter(|name| !name.is_empty());
+            let mut name = given.cloned().unwrap_or_else(|| format!("field{}", index + 1));
+            while !taken.insert(name.clone()) {
+                name = format!("{name}_{}", index + 1);
+            }
+            Column { name, kind: types.get(index).copied().unwrap_or(Type::Text), decimal_comma: self.decimal_comma }
+        };
+        Ok((0..count).map(column).collect())
+    }
+
+    fn types_of(&self, own: &[String]) -> &[Type] {
+        if self.names.is_job_shape(own) { &self.types } else { &[] }
+    }
+}
+
+struct Types(Vec<(Field, Type)>);
+
+impl FromStr for Types {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        let mut types = Vec::new();
+        for item in text.split(',') {
+            let (fields, kind) = item.rsplit_once(':').ok_or("expected FIELD:TYPE, as in score:int,3-5:float")?;
+            let kind: Type = kind.parse()?;
+            types.extend(fields.parse::<Fields>()?.0.into_iter().map(|field| (field, kind)));
+        }
+        Ok(Self(types))
+    }
+}
