@@ -74,7 +74,9 @@ impl Layout {
 impl Inputs {
     /// Looks at the start of each file, where the job needs that, and says what it chose.
     pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: usize) -> Result<Self> {
-        survey::survey(entries, options, wants, threads)
+        let (inputs, report) = survey::survey(entries, options, wants, threads)?;
+        report.tell(inputs.skipped_titles);
+        Ok(inputs)
     }
 
     /// Empty where the records have no column names.

@@ -16,10 +16,10 @@ struct Record {
     fields: Vec<Vec<u8>>,
 }
 
-fn survey(folder: &tempfile::TempDir, name: &str, stored: &[u8], options: &Options, wants: &Wants) -> Inputs {
+fn inputs_of(folder: &tempfile::TempDir, name: &str, stored: &[u8], options: &Options, wants: &Wants) -> Inputs {
     let path = folder.path().join(name);
     std::fs::write(&path, stored).unwrap();
-    Inputs::survey(list(&[Location::Local(path)], &[]).unwrap(), options, wants, 1).unwrap()
+    survey::survey(list(&[Location::Local(path)], &[]).unwrap(), options, wants, 1).unwrap().0
 }
 
 fn read(inputs: &Inputs, split_size: u64, chunk_size: usize) -> Result<Vec<Record>> {
@@ -81,7 +81,7 @@ fn lines_survive_any_split_and_chunk_size() {
         let (file, expected) = file_of(&mut rng, if has_header { "title\r\nname\r\n" } else { "" }, lines);
         let skip = has_header.then_some(1);
         let options = Options { header: has_header, skip, format: Some(Format::Tsv), ..Options::default() };
-        let inputs = survey(&folder, "lines", &file, &options, &Wants::default());
+        let inputs = inputs_of(&folder, "lines", &file, &options, &Wants::default());
         let scale = file.len() / 100 + 1;
         let (split_size, chunk_size) = ((rng.usize(1..40) * scale) as u64, rng.usize(1..40) * scale);
         assert_eq!(read(&inputs, split_size, chunk_size).unwrap(), expected, "{split_size} and {chunk_size}");
@@ -109,7 +109,7 @@ fn csv_records_survive_any_split_and_chunk_size() {
         let (file, expected) = file_of(&mut rng, "", lines);
         let options =
             Options { format: Some(Format::Csv), separator: Some(','), no_header: true, ..Options::default() };
-        let inputs = survey(&folder, "table", &file, &options, &Wants { fields: true, ..Wants::default() });
+        let inputs = inputs_of(&folder, "table", &file, &options, &Wants { fields: true, ..Wants::default() });
         assert_eq!(read(&inputs, rng.u64(1..40), rng.usize(1..60)).unwrap(), expected);
     }
 }
@@ -122,7 +122,7 @@ fn the_record_limit_is_exact_at_any_split_and_chunk_size() {
         let longest = lines.iter().map(|(text, _)| text.len() as u64).max().unwrap();
         let (file, expected) = file_of(&mut rng, "", lines);
         let limit = (longest - rng.u64(..=longest.min(1))).max(1);
-        let inputs = survey(
+        let inputs = inputs_of(
             &folder,
             "lines",
             &file,
@@ -139,7 +139,6 @@ fn the_record_limit_is_exact_at_any_split_and_chunk_size() {
 fn no_bytes_make_the_survey_or_the_parser_panic_or_lose_count() {
     let (mut rng, folder) = (Rng::with_seed(5), tempfile::tempdir().unwrap());
     let parts = ["name", "score", "1", "2,5", " ", ",", ";", "|", "\t", "\"", "\n", "\n", "\r", "\u{feff}", "sep=;\n"];
-    crate::terminal::set_quiet(true);
     for _ in 0..3000 {
         let file = (0..rng.usize(..30)).map(|_| pick(&mut rng, &parts)).collect::<Vec<_>>().concat();
         let path = folder.path().join(if rng.bool() { "a.csv" } else { "a" });
@@ -147,7 +146,7 @@ fn no_bytes_make_the_survey_or_the_parser_panic_or_lose_count() {
         let options = Options { header: rng.bool(), squeeze: rng.u8(..4) == 0, ..Options::default() };
         let last = vec!["-1".parse().unwrap()];
         let wants = Wants { fields: true, used: last.clone(), numeric: if rng.bool() { last } else { Vec::new() } };
-        let Ok(inputs) = Inputs::survey(list(&[Location::Local(path)], &[]).unwrap(), &options, &wants, 1) else {
+        let Ok((inputs, _)) = survey::survey(list(&[Location::Local(path)], &[]).unwrap(), &options, &wants, 1) else {
             continue;
         };
         let mut reader = SplitReader::open(&inputs, inputs.splits(u64::MAX)[0]).unwrap();
@@ -172,7 +171,7 @@ fn a_file_that_changes_is_read_to_its_planned_length_or_is_an_error() {
     let mut archive = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     archive.write_all(b"a\nb\n").unwrap();
     for (name, stored) in [("log", b"a\nb\n".to_vec()), ("log.gz", archive.finish().unwrap())] {
-        let inputs = survey(&folder, name, &stored, &Options::default(), &Wants::default());
+        let inputs = inputs_of(&folder, name, &stored, &Options::default(), &Wants::default());
         let path = folder.path().join(name);
         std::fs::write(&path, stored.repeat(2)).unwrap();
         assert_eq!(read(&inputs, 100, 100).unwrap().len(), 2);

@@ -38,7 +38,8 @@ impl Body<'_> {
         let table = self.table;
         let rows = self.rows.start.saturating_sub(1)..self.rows.end;
         let is_unused = |column| rows.clone().all(|row| table.cell(row, column).is_empty());
-        if self.survey.positions().any(|position| position.0.is_negative()) {
+        // Whoever counts further back than the last field has seen the empty ones.
+        if self.survey.positions().map(|position| position.0.get()).min() == Some(-1) {
             let widest = rows.clone().map(|row| table.width_of(row)).max().unwrap_or(0);
             let used = (0..widest).rfind(|&column| !is_unused(column)).map_or(0, |column| column + 1);
             if used < widest && self.survey.options.format.is_none() {

@@ -38,8 +38,7 @@ impl Survey<'_> {
         }
         if self.options.header {
             let is_wide = |&row: &usize| table.filled(row) > 1 || table.width_of(row) == table.width && row + 1 == top;
-            let named = candidates.iter().copied().find(|&row| shape.has_names_above_figures(row));
-            let full = named.or(candidates.first().copied()).filter(|&row| shape.is_below_title(row));
+            let full = candidates.first().copied().filter(|&row| shape.is_below_title(row));
             return Ok(Some(full.or_else(|| (0..top.min(first_record + 1)).find(is_wide)).unwrap_or(0)));
         }
 
@@ -49,7 +48,7 @@ impl Survey<'_> {
             (Some(_), Some(second)) if self.wants.numeric.is_empty() => Err(self.doubtful_title(table, second)),
             (Some(row), _) if candidates[0] == row => Ok(Some(row)),
             _ => {
-                let first = (0..top).find(|&row| shape.is_full(row));
+                let first = (0..top).find(|&row| table.filled(row) > 1);
                 remarks.extend(
                     first
                         .filter(|&row| self.may_be_header(&shape, row))
@@ -94,6 +93,8 @@ impl Survey<'_> {
 struct Shape<'a> {
     table: &'a Table,
     figure_columns: Vec<usize>,
+    /// The table's width, less the columns at its end that are empty.
+    used_width: usize,
 }
 
 impl<'a> Shape<'a> {
@@ -105,14 +106,18 @@ impl<'a> Shape<'a> {
                 values.fold((0, 0), |(figures, all), cell| (figures + usize::from(cell::is_figure(cell)), all + 1));
             figures > 0 && figures * 2 >= all
         };
-        Self { table, figure_columns: (0..table.width).filter(holds_figures).collect() }
+        let is_used = |&column: &usize| table.lower_rows().any(|row| !table.cell(row, column).is_empty());
+        let used_width = (0..table.width).rfind(is_used).map_or(0, |column| column + 1);
+        Self { table, figure_columns: (0..table.width).filter(holds_figures).collect(), used_width }
     }
 
     /// A spreadsheet pads a title with separators, so being wide is not enough. An index column has no name.
     fn is_full(&self, row: usize) -> bool {
         let table = self.table;
         let is_unnamed_index = table.width == 2 && table.cell(row, 0).is_empty();
-        table.width_of(row) == table.width && (table.filled(row) > 1 || table.width == 1 || is_unnamed_index)
+        let is_as_wide =
+            table.width_of(row) >= self.used_width && table.cells(row).skip(table.width).all(<[u8]>::is_empty);
+        is_as_wide && (table.filled(row) > 1 || table.width == 1 || is_unnamed_index)
     }
 
     fn is_record(&self, row: usize) -> bool {
@@ -133,7 +138,8 @@ impl<'a> Shape<'a> {
             let is_outranked = self.is_plain_header(lower) && !has_column_word(upper);
             let is_title =
                 (is_prose(upper) && !is_prose(lower)) || is_apart || table.filled(upper) * 2 < table.filled(lower);
-            if !(is_outranked || (is_title && self.has_names_above_figures(lower))) {
+            let outranks = self.is_plain_header(upper) && !has_column_word(lower);
+            if outranks || !(is_outranked || (is_title && self.has_names_above_figures(lower))) {
                 break;
             }
             rows.remove(0);

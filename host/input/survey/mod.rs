@@ -23,7 +23,7 @@ use crate::field::{Field, Position};
 use crate::parallel;
 use crate::record::Dialect;
 use crate::storage::Entry;
-use remarks::Remark;
+use remarks::{Remark, Report};
 use table::Table;
 
 const HEAD_BYTES: usize = 16 << 10;
@@ -31,13 +31,13 @@ const HEAD_BYTES: usize = 16 << 10;
 const ENOUGH_LINES: usize = 24;
 const ENOUGH_BYTES: usize = 1 << 20;
 
-pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: usize) -> Result<Inputs> {
+pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: usize) -> Result<(Inputs, Report)> {
     options.check()?;
     let pattern = options.pattern().map(Pattern::new).transpose()?;
     let sources: Vec<_> = entries.into_iter().map(|entry| Source::new(entry, options.encoding.clone())).collect();
     let mut findings = parallel::map(&sources, threads, |source| Survey { source, options, wants }.run())?;
     agreement::reconcile(&sources, &mut findings, options, wants)?;
-    remarks::tell(&sources, &findings);
+    let report = Report::of(&sources, &mut findings);
 
     let header = findings.iter().find_map(|found| found.header.as_ref());
     let columns = match (&pattern, header) {
@@ -45,7 +45,7 @@ pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: us
         (None, Some(header)) if options.columns.is_empty() => header.column_names(),
         _ => options.columns.iter().map(|name| name.trim().to_owned()).collect(),
     };
-    Ok(Inputs {
+    let inputs = Inputs {
         columns,
         header: header.map(|header| header.text.clone()),
         skipped_titles: findings.iter().map(|found| found.titles).sum(),
@@ -53,7 +53,8 @@ pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: us
         pattern: options.pattern().map(str::to_owned),
         needs_fields: wants.fields || pattern.is_some(),
         max_record: options.record_limit(),
-    })
+    };
+    Ok((inputs, report))
 }
 
 /// What the start of one input showed.

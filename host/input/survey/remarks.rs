@@ -73,21 +73,28 @@ impl Remark {
     }
 }
 
-pub fn tell(sources: &[Source], findings: &[Findings]) {
-    // Each kind of remark, with its first file and the number of files.
-    let mut kinds: Vec<(&Remark, &Source, u64)> = Vec::new();
-    for (source, found) in sources.iter().zip(findings) {
-        for remark in &found.remarks {
-            match kinds.iter_mut().find(|(first, ..)| first.is_like(remark)) {
-                Some((.., files)) => *files += 1,
-                None => kinds.push((remark, source, 1)),
+/// Each kind of remark, with the first file that it is about and the number of other such files.
+pub struct Report(Vec<(Remark, String, u64)>);
+
+impl Report {
+    pub(super) fn of(sources: &[Source], findings: &mut [Findings]) -> Self {
+        let mut kinds: Vec<(Remark, String, u64)> = Vec::new();
+        for (source, found) in sources.iter().zip(findings) {
+            for remark in found.remarks.drain(..) {
+                match kinds.iter_mut().find(|(first, ..)| first.is_like(&remark)) {
+                    Some((.., others)) => *others += 1,
+                    None => kinds.push((remark, source.name().to_owned(), 0)),
+                }
             }
         }
+        Self(kinds)
     }
-    let titles = findings.iter().map(|found| found.titles).sum();
-    for (remark, source, files) in kinds {
-        let others = if files > 1 { format!(" and {}", show_count(files - 1, "other file")) } else { String::new() };
-        remark.tell(&format!("{}{others}", source.name()), titles);
+
+    pub fn tell(self, titles: u64) {
+        for (remark, name, others) in self.0 {
+            let place = if others > 0 { format!("{name} and {}", show_count(others, "other file")) } else { name };
+            remark.tell(&place, titles);
+        }
     }
 }
 

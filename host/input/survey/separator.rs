@@ -147,7 +147,9 @@ impl Survey<'_> {
         let squeezed = Table::cut(sample, Dialect { flags: dialect.flags | Dialect::SQUEEZE, ..dialect });
         // Squeezing a wide log would renumber its fields, so only a narrow table is taken for a typed one.
         const WIDEST_TYPED: usize = 8;
-        let gains_numbers = !self.has_wanted_numbers(&table) && self.has_wanted_numbers(&squeezed);
+        let has_same_gaps =
+            rows().all(|row| table.cells(row).map(<[u8]>::is_empty).eq(table.cells(first).map(<[u8]>::is_empty)));
+        let gains_numbers = has_same_gaps && !self.has_wanted_numbers(&table) && self.has_wanted_numbers(&squeezed);
         let keeps_positions = self.positions().all(|position| position.index(filled).is_some());
         if filled <= WIDEST_TYPED && keeps_positions && (is_ragged || gains_numbers) { squeezed } else { table }
     }

@@ -1,0 +1,139 @@
+//! Headers and titles, announced or not.
+
+use serde_json::json;
+
+use super::{AVERAGES, Job, average};
+
+const ROWS: &str = "alice,90\nbob,55\nalice,70\n";
+
+#[test]
+fn an_unannounced_header_is_recognised_above_numbers() {
+    for header in ["name,score", "姓名,成绩", ",points", "\"Who\",\"How many\""] {
+        average(format!("{header}\n{ROWS}")).gives(AVERAGES).says("as the header").says("--no-header");
+    }
+}
+
+#[test]
+fn a_column_name_in_any_case_finds_the_header() {
+    let content = "Visitors\nCITY,Who\nOslo,alice\nRome,bob\nOslo,carol\n";
+    Job::on("visits", content, "--reduce count --key city").gives("Oslo\t2\nRome\t1\n");
+}
+
+#[test]
+fn a_plain_header_is_neither_encoded_nor_routed() {
+    let job = Job::on("scores", "name\tscore\nalice\t90\n", "--plugin jsonl");
+    assert_eq!(job.objects(), json!([{"name": "alice", "score": "90"}]));
+    let job = Job::on("scores", "name\tscore\nalice\t90\n", "--plugin score");
+    job.gives("name\tscore\nalice\t90\n");
+    assert_eq!(job.folder.names("out"), ["student_score_90100"]);
+}
+
+#[test]
+fn a_doubtful_header_is_kept_with_a_warning_that_either_flag_silences() {
+    for content in ["name,city\nalice,Oslo\n", "name,2023\nalice,90\n"] {
+        let job = Job::on("table", content, "--reduce count");
+        assert_eq!(job.text(), "alice\t1\nname\t1\n");
+        job.ran.says("may be a header").says("--header or --no-header");
+        Job::on("table", content, "--reduce count --header").gives("alice\t1\n");
+        Job::on("table", content, "--reduce count --no-header").gives("alice\t1\nname\t1\n");
+    }
+}
+
+#[test]
+fn a_first_record_without_its_number_is_rejected_and_not_taken_for_a_header() {
+    for first in ["carol,absent", "carol,N/A", "carol,", "carol,9O", "alice,ill"] {
+        let job = average(format!("{first}\n{ROWS}"));
+        assert_eq!((job.text().as_str(), job.rejected()), (AVERAGES, 1), "{first}");
+    }
+}
+
+#[test]
+fn a_title_above_the_header_is_skipped_counted_and_shown() {
+    for (title, said) in [
+        ("Class 3\n", "1 title line, starting with \"Class 3\""),
+        ("Class 3,\n,\nSpring term,\n\n", "2 title lines"),
+        ("Class 3, spring term\n", "1 title line"),
+        ("\"Class 3, spring\"\nPrinted by A, B, C\n", "2 title lines"),
+        ("Year,2024\n\n", "1 title line"),
+    ] {
+        for flags in ["", "--header", "--key name --value score"] {
+            let content = format!("{title}name,score\n{ROWS}");
+            Job::on("scores", content, &format!("--reduce avg {flags}")).gives(AVERAGES).says(said);
+        }
+    }
+    average(format!("Class A\nname score\n{}", ROWS.replace(',', " "))).gives(AVERAGES).says("1 title line");
+}
+
+#[test]
+fn a_title_that_looks_like_a_record_is_a_question() {
+    let content = format!("Year,2024\nname,score\n{ROWS}");
+    average(&content).fails(1).says("scores.txt, line 2").says("--skip 1");
+    Job::on("scores", &content, "--reduce avg --skip 1").gives(AVERAGES);
+}
+
+#[test]
+fn a_ragged_log_has_no_title() {
+    let job = Job::on("log", "restarted\n1\t/a\t200\n2\t/b\t200\n3\t/a\t404\n", "--reduce count --key 2");
+    assert_eq!((job.text().as_str(), job.rejected()), ("/a\t2\n/b\t1\n", 1));
+    assert!(!job.ran.stderr.contains("title"));
+}
+
+#[test]
+fn a_title_without_a_header_is_never_counted_in_silence() {
+    Job::on("scores", format!("Results\n{ROWS}"), "--reduce count")
+        .ran
+        .succeeds()
+        .says("may be a title")
+        .says("--skip 1");
+}
+
+#[test]
+fn the_header_of_a_job_without_fields_is_a_line_like_any_other() {
+    let content = "Title\n\nname\tscore\nalice\t90\n";
+    Job::on("scores", content, "").gives(content);
+}
+
+#[test]
+fn a_header_longer_than_a_split_is_skipped_once() {
+    let content = format!("A long title\r\nname\tscore\r\n{}", ROWS.replace(',', "\t"));
+    for size in [1, 5, 25, 26] {
+        Job::on("scores", &content, &format!("--reduce avg --split-size {size}")).gives(AVERAGES);
+    }
+}
+
+#[test]
+fn columns_replace_a_headers_names() {
+    for header in ["", "a,b\n", "who,points\n"] {
+        let flags = "--reduce avg --columns who,points --key who --value points";
+        Job::on("scores", format!("{header}{ROWS}"), flags).gives(AVERAGES);
+    }
+}
+
+#[test]
+fn a_file_with_only_its_header_has_no_records() {
+    let files = [("in/a", "Name,Score\n".to_owned()), ("in/b", format!("name,score\n{ROWS}"))];
+    Job::over(&files, "--reduce avg in").gives(AVERAGES);
+}
+
+#[test]
+fn a_header_repeated_by_cat_is_rejected() {
+    let job = Job::piped(format!("name,score\n{ROWS}name,score\n{ROWS}"), "--reduce count");
+    assert_eq!((job.text().as_str(), job.rejected()), ("alice\t4\nbob\t2\n", 1));
+}
+
+#[test]
+fn headers_may_differ_only_where_the_job_does_not_look() {
+    let first = ("in/a", "name,score\nalice,90\nbob,55\n");
+    Job::over(&[first, ("in/b", "student,course,points\nalice,art,70\n")], "--reduce avg in").gives(AVERAGES);
+    for flags in ["--reduce avg", "--reduce avg --key name --value score", "--plugin jsonl"] {
+        let job = Job::over(&[first, ("in/b", "score,name\n70,alice\n")], &format!("{flags} in"));
+        job.fails(1).says("the headers of in/a and in/b differ");
+    }
+}
+
+#[test]
+fn an_announced_header_that_one_file_lacks_does_not_cost_it_a_record() {
+    let files = [("in/a", "name,score\nalice,90\n"), ("in/b", "bob,55\nalice,70\n")];
+    Job::over(&files, "--reduce avg --header in").fails(1).says("every file must have one");
+    Job::over(&files, "--reduce avg in").gives(AVERAGES);
+}

@@ -1,0 +1,122 @@
+//! Separators, padding, blank rows and decimal commas.
+
+use serde_json::json;
+
+use super::{AVERAGES, Job, average};
+
+#[test]
+fn the_separator_is_chosen_and_named() {
+    for (content, named) in [
+        ("alice\t90\nbob\t55\nalice\t70\n", "by tabs"),
+        ("alice,90\nbob,55\nalice,70", "by commas"),
+        ("alice;90\r\nbob;55\r\nalice;70\r\n", "by semicolons"),
+        ("\u{feff}alice|90\rbob|55\ralice|70\r", "by pipes"),
+        ("alice 90\nbob 55\nalice 70", "by runs of spaces"),
+        ("  alice   90 \nbob     55\nalice   70\n", "by runs of spaces"),
+        ("alice \t 90\nbob\t\t\t 55 \nalice\t \t70\t\n", "by runs of tabs, and padded"),
+        ("alice, 90\nbob, 55\nalice , 70\n", "by commas, and padded"),
+        ("\"alice\", \"90\"\n\"bob\" , \"55\"\n\"alice\", \"70\"\n", "by commas, and padded"),
+        ("alice math 90\nbob art 55\nalice art 70\n", "by runs of spaces"),
+        ("sep=:\nalice:90\nbob:55\nalice:70\n", "by \":\""),
+    ] {
+        average(content).gives(AVERAGES).says(named);
+        Job::piped(content, "--reduce avg").gives(AVERAGES).says(named);
+    }
+}
+
+#[test]
+fn a_tab_wins_over_commas_and_spaces() {
+    average("Lee, Ann\t149\nRoy, Bo\t55\n").gives("Lee, Ann\t149\nRoy, Bo\t55\n");
+}
+
+#[test]
+fn the_separator_that_sets_the_numbers_apart_wins() {
+    average("Lee, Ann;90\nRoy, Bo;55\n").gives("Lee, Ann\t90\nRoy, Bo\t55\n");
+    average("Lee,A 90\nRoy,B 55\n").gives("Lee,A\t90\nRoy,B\t55\n");
+    average("Ann Lee,90\nBo Roy,55\n").gives("Ann Lee\t90\nBo Roy\t55\n");
+}
+
+#[test]
+fn a_comma_in_a_few_values_is_no_separator() {
+    Job::on("urls", "/a\n/b,c\n/a\n/d\n", "--reduce count").gives("/a\t2\n/b,c\t1\n/d\t1\n");
+}
+
+#[test]
+fn two_equally_good_separators_are_a_question() {
+    let content = "a|b,c\nd|e,f\n";
+    Job::on("pairs", content, "--reduce count").fails(1).says("by commas or by pipes").says("--separator");
+    Job::on("pairs", content, "--reduce count --separator |").gives("a\t1\nd\t1\n");
+}
+
+#[test]
+fn a_space_within_a_name_is_a_question() {
+    let content = "bob 55\nMary Ann 90\nMary Lou 70\n";
+    average(content).fails(1).says("scores.txt, line 3").says("--pattern");
+    Job::on("scores", content, r"--reduce avg --pattern ^(?<key>.+?)\s+(?<value>\S+)$")
+        .gives("Mary Ann\t90\nMary Lou\t70\nbob\t55\n");
+}
+
+#[test]
+fn blank_rows_are_skipped() {
+    average("\n\nalice;90\n;\n  \nbob;55\n;;;\n\"\";\"\"\nalice;70\n\n\x1a").gives(AVERAGES);
+}
+
+#[test]
+fn a_spreadsheets_unused_columns_are_not_the_value() {
+    average("name,score,,\nalice,90,,\nbob,55,,\nalice,70,,\n").gives(AVERAGES).says("empty columns");
+    average("name,score\nalice,90,\nbob,55,\nalice,70,\n").gives(AVERAGES);
+    average(",alice,90\n,bob,55\n").ran.succeeds().says("field 1, which is empty");
+}
+
+#[test]
+fn a_decimal_comma_is_read() {
+    for content in ["alice;90,5\nalice;69,5\nbob;55,0\n", "alice\t90,5\nalice\t69,5\nbob\t55\n"] {
+        average(content).gives(AVERAGES).says("decimal mark");
+    }
+    let late = format!("{}alice;90,5\nalice;69,5\n", "bob;55\n".repeat(5000));
+    average(late).gives(AVERAGES);
+}
+
+#[test]
+fn a_point_beside_decimal_commas_is_a_question() {
+    average("alice;90,5\nbob;1.250\n").fails(1).says("line 2").says("decimals or thousands");
+}
+
+#[test]
+fn the_files_of_one_job_may_differ_and_each_choice_is_said_once() {
+    let files = [("in/a", "alice,90\n"), ("in/b", "Name;Score\nbob;55\n"), ("in/c", "alice,70\n"), ("in/d", "")];
+    let job = Job::over(&files, "--reduce avg in");
+    job.gives(AVERAGES).says("in/a and 1 other file: fields are separated by commas").says("by semicolons");
+    assert_eq!(job.ran.stderr.matches("by commas").count(), 1);
+}
+
+#[test]
+fn a_logs_empty_fields_count_unless_squeezed() {
+    let line = |url: &str| {
+        let field = |number| match number {
+            5 | 6 | 49 => String::new(),
+            29 => url.to_owned(),
+            _ => number.to_string(),
+        };
+        (1..=49).map(field).collect::<Vec<_>>().join("\t") + "\n"
+    };
+    let log = line("/a") + &line("/b") + &line("/a");
+    for flags in ["--key 29", "--key -21", "--key 27 --squeeze"] {
+        Job::on("log", &log, &format!("--reduce count {flags}")).gives("/a\t2\n/b\t1\n");
+    }
+}
+
+#[test]
+fn quotes_and_last_empty_fields_of_a_tab_separated_log_are_literal() {
+    let job = Job::on("log", "1\t\"a\t\n2\tb\" \"c\"\t\n", "--plugin jsonl --columns n,text,rest");
+    assert_eq!(
+        job.objects(),
+        json!([{"n": "1", "text": "\"a", "rest": ""}, {"n": "2", "text": "b\" \"c\"", "rest": ""}])
+    );
+}
+
+#[test]
+fn format_tsv_keeps_spaces_and_quotes() {
+    Job::on("log", "a \t1\na\t1\n", "--reduce count --format tsv").gives("a\t1\na \t1\n");
+    Job::on("log.csv", "\"a,1\nb,1\n", "--reduce count --format tsv --separator ,").gives("\"a\t1\nb\t1\n");
+}
