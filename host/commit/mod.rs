@@ -11,6 +11,7 @@ mod local;
 mod manifest;
 mod options;
 mod paths;
+mod remote;
 mod resume;
 mod store;
 mod transaction;

@@ -77,7 +77,7 @@ pub trait Store: Send + Sync {
 pub fn open(output: &Location, sync: bool) -> Result<Arc<dyn Store>> {
     match output {
         Location::Local(path) => Ok(Arc::new(Disk::open(path, sync)?)),
-        Location::Remote(url) => Err(Error::usage(format!("{url}: the output must be on a local disk"))),
+        Location::Remote(_) => Ok(Arc::new(super::remote::Output::open(output)?)),
     }
 }
 

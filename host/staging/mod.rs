@@ -3,6 +3,7 @@
 pub mod fail_point;
 mod folder;
 pub mod local;
+pub mod remote;
 mod work_file;
 
 use std::fmt::{self, Display};
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::interrupt;
-use crate::storage::{Location, Reader};
+use crate::storage::{Location, Reader, Upload};
 use crate::tally::Tally;
 use crate::units::{MIB, show_count, show_size};
 pub use folder::Folder;
@@ -43,6 +44,9 @@ pub struct StagedFile {
     pub key: String,
     pub bytes: u64,
     pub crc32: u32,
+    /// What an output file is on S3, until the commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upload: Option<Upload>,
 }
 
 /// A file that the commit will publish at `path`, relative to the output. Rejects are under `_rejected/`.
@@ -142,7 +146,7 @@ impl Staging {
     pub fn join(place: &Place) -> Result<Self> {
         match &place.location {
             Location::Local(path) => local::open(&Folder::open(path)?, place.limits),
-            Location::Remote(url) => Err(Error::usage(format!("{url}: staging must be on a local disk"))),
+            Location::Remote(_) => remote::join(place),
         }
     }
 

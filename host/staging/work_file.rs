@@ -98,7 +98,7 @@ impl WorkFile {
 
     /// The file as it stands, with its name in the work folder for a key.
     pub fn describe(&self) -> StagedFile {
-        StagedFile { key: self.name.clone(), bytes: self.len, crc32: self.crc32.clone().finalize() }
+        StagedFile { key: self.name.clone(), bytes: self.len, crc32: self.crc32.clone().finalize(), upload: None }
     }
 
     /// Leaves the file where it is.

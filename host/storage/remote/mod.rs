@@ -114,11 +114,13 @@ impl Remote {
         Ok(files.map(|meta| self.file_entry(meta)).chain(directories).collect())
     }
 
-    /// The paths, relative to this directory, of all the files beneath it.
-    pub fn walk(&self) -> Result<Vec<String>> {
+    /// The paths, relative to this directory, of all the files beneath those of its entries that `wanted` accepts.
+    pub fn walk(&self, wanted: &(dyn Fn(&str) -> bool + Sync)) -> Result<Vec<String>> {
         let (mut files, mut level) = (Vec::new(), vec![String::new()]);
         while !level.is_empty() {
-            let listings = parallel::map(&level, Self::REQUESTS, |directory| self.join(directory)?.list(&|_| true))?;
+            let listings = parallel::map(&level, Self::REQUESTS, |directory| {
+                self.join(directory)?.list(&|name| !directory.is_empty() || wanted(name))
+            })?;
             for (directory, entries) in std::mem::take(&mut level).iter().zip(listings) {
                 for entry in entries {
                     match (entry.kind, entry.location.name()) {

@@ -1,0 +1,174 @@
+//! Staging on HDFS or S3. Attempts write to a local temporary folder, and upload each file as they end it, so memory
+//! does not grow with the number of open files.
+//!
+//! On S3, which cannot rename, an output file is a multipart upload to its final name that only the commit completes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::local::{FILES, REPORTS, TREE};
+use super::{Folder, Limits, Place, Report, StagedFile, Staging, Store, WorkFile, fail_point};
+use crate::error::{Error, OrCannot, Result};
+use crate::storage::{Reader, Remote, Upload};
+use crate::{interrupt, parallel};
+
+/// A `Ticket` for each upload, under its file's key.
+const UPLOADS: &str = "uploads";
+/// Where the output is, for the processes that join.
+const OUTPUT: &str = "output";
+
+/// Written before an upload's first byte, so that the upload can be aborted even if its attempt never reports.
+#[derive(Serialize, Deserialize)]
+struct Ticket {
+    path: String,
+    upload: Upload,
+}
+
+/// One job's staging directory.
+#[derive(Clone)]
+pub struct Area {
+    pub root: Remote,
+    pub output: Remote,
+}
+
+struct Joined {
+    area: Area,
+    _work: TempDir,
+}
+
+/// Joins the staging at `place`, which `Area::create` made.
+pub fn join(place: &Place) -> Result<Staging> {
+    let root = Remote::at(&place.location)?;
+    let output = read_json(&root.join(OUTPUT)?)?.ok_or_else(|| Error::io("join", &root, "the job has ended"))?;
+    Area { root, output: Remote::at(&output)? }.open(place.limits)
+}
+
+impl Area {
+    pub fn create(&self) -> Result<()> {
+        write_json(&self.root.join(OUTPUT)?, &self.output.location())
+    }
+
+    pub fn open(&self, limits: Limits) -> Result<Staging> {
+        let work = tempfile::Builder::new().prefix("outform-").tempdir();
+        let work = work.or_cannot("create a folder in", std::env::temp_dir().display())?;
+        let folder = Arc::new(Folder::open(work.path())?);
+        let path = work.path().to_owned();
+        interrupt::on_forced_stop(move || drop(std::fs::remove_dir_all(path)));
+        let place = Place { location: self.root.location(), limits };
+        Ok(Staging::new(place, Box::new(Joined { area: self.clone(), _work: work }), folder))
+    }
+
+    pub fn file(&self, key: &str) -> Result<Remote> {
+        self.root.join(&format!("{FILES}/{key}"))
+    }
+
+    /// Where the commit lays out, on HDFS, the file that it will publish at `path`.
+    pub fn laid_out(&self, path: &str) -> Result<Remote> {
+        self.root.join(&format!("{TREE}/{path}"))
+    }
+
+    /// Whether all of `file`, which is to be published at `path` if it is no run, is in the store.
+    pub fn holds(&self, file: &StagedFile, path: &str) -> Result<bool> {
+        match &file.upload {
+            Some(upload) => self.output.join(path)?.is_pending(upload),
+            None => Ok(self.file(&file.key)?.file_len()? == Some(file.bytes)),
+        }
+    }
+
+    pub fn has_reports(&self) -> Result<bool> {
+        Ok(!self.names(REPORTS)?.is_empty())
+    }
+
+    /// Aborts the uploads whose keys are not among `spared`.
+    pub fn abort_uploads(&self, spared: &HashSet<String>) -> Result<()> {
+        let (tickets, mut keys) = (self.root.join(UPLOADS)?, self.names(UPLOADS)?);
+        keys.retain(|key| !spared.contains(key));
+        parallel::map(&keys, Remote::REQUESTS, |key| match read_json(&tickets.join(key)?)? {
+            Some(Ticket { path, upload }) => self.output.join(&path)?.abort_upload(&upload),
+            None => Ok(()),
+        })?;
+        tickets.remove_files(&keys)
+    }
+
+    fn names(&self, directory: &str) -> Result<Vec<String>> {
+        // On HDFS, a file has a name with a leading dot until it is whole.
+        let entries = self.root.join(directory)?.list(&|name| !name.starts_with('.'))?;
+        Ok(entries.iter().map(|entry| entry.location.name()).collect())
+    }
+
+    fn report(&self, name: &str) -> Result<Report> {
+        let file = self.root.join(&format!("{REPORTS}/{name}"))?;
+        let report = read_json::<Report>(&file)?.filter(|report| report.task.to_string() == name);
+        report.ok_or_else(|| Error::io("read", file, "it is gone, or is the report of another task"))
+    }
+
+    fn is_whole(&self, report: &Report) -> Result<bool> {
+        let mut whole = true;
+        for file in &report.files {
+            // The job may have died with its commit half laid out.
+            if self.root.is_hdfs() && self.laid_out(&file.path)?.file_len()?.is_some() {
+                self.laid_out(&file.path)?.rename(&self.file(&file.staged.key)?)?;
+            }
+            whole = whole && self.holds(&file.staged, &file.path)?;
+        }
+        report.runs.iter().try_fold(whole, |whole, run| Ok(whole && self.holds(&run.staged, "")?))
+    }
+}
+
+impl Store for Joined {
+    fn keep_output(&self, file: WorkFile, path: &str) -> Result<StagedFile> {
+        let Area { root, output } = &self.area;
+        if root.is_hdfs() {
+            return self.keep_run(file);
+        }
+        let (staged, target) = (file.describe(), output.join(path)?);
+        let mut ticket = Ticket { path: path.to_owned(), upload: target.start_upload()? };
+        write_json(&root.join(&format!("{UPLOADS}/{}", staged.key))?, &ticket)
+            .and_then(|()| target.upload_parts(&mut ticket.upload, &file))
+            .inspect_err(|_| drop(target.abort_upload(&ticket.upload)))?;
+        Ok(StagedFile { upload: Some(ticket.upload), ..staged })
+    }
+
+    fn keep_run(&self, file: WorkFile) -> Result<StagedFile> {
+        let staged = file.describe();
+        self.area.file(&staged.key)?.send(&file).map(|()| staged)
+    }
+
+    fn read(&self, run: &StagedFile, offset: u64) -> Result<Reader> {
+        crate::storage::open(&self.area.file(&run.key)?.location(), offset)
+    }
+
+    fn record(&self, report: &Report) -> Result<()> {
+        let bytes = serde_json::to_vec(report).or_cannot("write", "a task's report")?;
+        fail_point::reach("report").or_cannot("write to", &self.area.root)?;
+        self.area.root.join(&format!("{REPORTS}/{}", report.task))?.write_unless_present(&bytes)
+    }
+
+    fn reports(&self) -> Result<Vec<Report>> {
+        parallel::map(&self.area.names(REPORTS)?, Remote::REQUESTS, |name| self.area.report(name))
+    }
+
+    /// The stores keep checksums of their own, so nothing is read back.
+    fn salvage(&self) -> Result<Vec<Report>> {
+        let area = &self.area;
+        let reports = parallel::map(&area.names(REPORTS)?, Remote::REQUESTS, |name| {
+            interrupt::check()?;
+            match area.report(name) {
+                Ok(report) if area.is_whole(&report)? => Ok(Some(report)),
+                _ => area.root.join(REPORTS)?.remove_files(&[name]).map(|()| None),
+            }
+        })?;
+        Ok(reports.into_iter().flatten().collect())
+    }
+}
+
+pub fn read_json<T: serde::de::DeserializeOwned>(file: &Remote) -> Result<Option<T>> {
+    file.read_document()?.map(|bytes| serde_json::from_slice(&bytes)).transpose().or_cannot("read", file)
+}
+
+pub fn write_json(file: &Remote, value: &impl Serialize) -> Result<()> {
+    file.write(&serde_json::to_vec(value).or_cannot("write", file)?)
+}
