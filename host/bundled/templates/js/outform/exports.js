@@ -26,18 +26,16 @@ export const setup = {
 export const routing = {
   route(batch) {
     const [newTargets, records, targets] = [[], [], []];
+    const send = (index, target) => {
+      records.push(index);
+      targets.push(targetNumber(wholeTarget(target), newTargets));
+    };
     const { rejected } = eachRecord(batch, (record, index) => {
-      for (const target of [plugin.route(record) ?? []].flat().map(wholeTarget)) {
-        const key = JSON.stringify(target);
-        if (!targetNumbers.has(key)) {
-          targetNumbers.set(key, targetNumbers.size);
-          newTargets.push(target);
-        }
-        records.push(index);
-        targets.push(targetNumbers.get(key));
-      }
+      const answer = plugin.route(record);
+      if (Array.isArray(answer)) answer.forEach((target) => send(index, target));
+      else if (answer != null) send(index, answer);
     });
-    return { newTargets, records: Uint32Array.from(records), targets: Uint32Array.from(targets), rejected };
+    return { newTargets, records: new Uint32Array(records), targets: new Uint32Array(targets), rejected };
   },
 };
 
@@ -99,12 +97,25 @@ function guarded(work) {
   try {
     return work();
   } catch (error) {
-    throw error instanceof Refuse || error instanceof Reject ? error.message : error;
+    if (error instanceof Refuse || error instanceof Reject) throw error.message;
+    const uncaught = error instanceof Error ? error : new Error();
+    // The engine prints the message and the stack, but not the error's class.
+    uncaught.message = String(error);
+    // The bindings make the call's error of whatever they catch, by its `payload`. Only throwing there gets past them.
+    throw {
+      get payload() {
+        throw uncaught;
+      },
+    };
   }
 }
 
 /** Calls `visit` for each record, until it throws a `Stop`. */
-function eachRecord({ data, fieldEnds, recordEnds, missing, columns }, visit, Stop) {
+function eachRecord(batch, visit, Stop) {
+  // The bindings run in another realm, whose arrays fail `instanceof` here.
+  const data = new Uint8Array(batch.data.buffer, batch.data.byteOffset, batch.data.length);
+  const columns = Array.from(batch.columns);
+  const { fieldEnds, recordEnds, missing } = batch;
   const rejected = [];
   let [taken, field, nextMissing] = [0, 0, 0];
   guarded(() => {
@@ -158,6 +169,18 @@ function field(wanted) {
   if (typeof wanted === "string") return { tag: "column", val: wanted };
   if (typeof wanted?.fact === "string") return { tag: "fact", val: wanted.fact };
   throw new TypeError(`${wanted} is not a number, a column's name, { fact } or LINE`);
+}
+
+function targetNumber(target, newTargets) {
+  // No safe name holds a line feed or a tab.
+  const key = `${target.directory}\n${target.stem ?? "\t"}\n${target.extension ?? "\t"}`;
+  let number = targetNumbers.get(key);
+  if (number === undefined) {
+    number = targetNumbers.size;
+    targetNumbers.set(key, number);
+    newTargets.push(target);
+  }
+  return number;
 }
 
 function wholeTarget(target) {

@@ -99,12 +99,23 @@ export function bytes(value) {
 // Leaves room for a suffix and an extension within a file system's 255 bytes.
 const LONGEST_NAME = 200;
 
+/** How each byte is spelled, where those that match `plain` stay as they are. */
+const spellings = (plain) =>
+  Array.from({ length: 256 }, (_, byte) => {
+    const character = String.fromCharCode(byte);
+    return plain.test(character) ? character : `%${byte.toString(16).toUpperCase().padStart(2, "0")}`;
+  });
+const AT_START = spellings(/[A-Za-z0-9-]/);
+const AFTER_START = spellings(/[A-Za-z0-9._-]/);
+
 /** A value as a safe directory or stem, with `%2F` for `/` and so on. Rejects a missing, empty or long one. */
 export function escape(value) {
   const data = bytes(value ?? "");
   if (data.length === 0) throw new Reject("a value for a name is missing or empty");
-  const hex = (character) => `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
-  const name = String.fromCharCode(...data.subarray(0, LONGEST_NAME + 1)).replace(/^[._]|[^\w.-]/g, hex);
+  let name = "";
+  for (let place = 0; place < data.length && name.length <= LONGEST_NAME; place++) {
+    name += (place === 0 ? AT_START : AFTER_START)[data[place]];
+  }
   if (name.length > LONGEST_NAME) throw new Reject("a value is too long for a name");
   return name;
 }

@@ -6,8 +6,9 @@
 from __future__ import annotations
 
 import sys
-import traceback  # noqa: F401 (Python prints an exception with it, and cannot import it by then)
+import traceback
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from componentize_py_types import Err
@@ -27,6 +28,9 @@ if hasattr(Plugin, "open"):
 
     # A resource's class is sought in a module of its interface's name.
     sys.modules["writing"] = sys.modules[__name__]
+
+# The default hook prints in colour, which the host would spell out.
+sys.excepthook = traceback.print_exception
 
 plugin: Any = None
 target_numbers: dict[tuple[str, str | None, str | None], int] = {}
@@ -139,11 +143,10 @@ class Refusals:
 
 
 def records(batch: Any) -> Iterator[Record]:
-    data, ends = batch.data, batch.field_ends
-    fields: list[bytes | None] = [data[start:end] for start, end in zip([0, *ends], ends)]
+    fields: list[bytes | None] = [batch.data[start:end] for start, end in pairwise([0, *batch.field_ends])]
     for place in batch.missing:
         fields[place] = None
-    for start, end in zip([0, *batch.record_ends], batch.record_ends):
+    for start, end in pairwise([0, *batch.record_ends]):
         record = Record(fields[start:end])
         record.columns = batch.columns
         yield record
