@@ -1,1 +1,60 @@
-//! The bundled plugins.
+//! The bundled plugins, and the size limit and many targets with every way of writing a file.
+
+mod csv;
+mod duckdb;
+mod jsonl;
+mod many_targets;
+mod naming;
+mod parquet;
+mod partition;
+mod routing;
+mod size_limit;
+
+use std::io::Read;
+use std::process::Command;
+
+use crate::support::{Folder, project_path, run};
+
+/// Runs a job that must succeed over `input`, as the file `in.txt`, into `out`.
+#[track_caller]
+fn job(options: &str, input: impl AsRef<[u8]>) -> Folder {
+    let folder = Folder::new();
+    folder.write("in.txt", input).host(&format!("run in.txt -o out --no-sync {options}")).succeeds();
+    folder
+}
+
+/// Asserts that a job is refused with `message`, and leaves nothing.
+#[track_caller]
+fn refused(options: &str, message: &str) {
+    let folder = Folder::new();
+    let ran = folder.write("in.txt", "a\t1\n").host(&format!("run in.txt -o out {options}"));
+    assert!(matches!(ran.says(message).code, Some(1 | 2)), "{ran:?}");
+    assert!(!folder.exists("out"));
+}
+
+/// The output's names and texts.
+#[track_caller]
+fn assert_output(folder: &Folder, expected: &[(&str, &str)]) {
+    let tree = folder.tree("out");
+    let actual: Vec<_> = tree.iter().map(|(name, bytes)| (name.as_str(), str::from_utf8(bytes).unwrap())).collect();
+    assert_eq!(actual, expected);
+}
+
+fn reasons(folder: &Folder) -> Vec<String> {
+    folder.rejects("out").iter().map(|reject| reject["reason"].as_str().unwrap().to_owned()).collect()
+}
+
+fn decompress(name: &str, stored: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::new();
+    match name.rsplit('.').next() {
+        Some("gz") => drop(flate2::read::MultiGzDecoder::new(stored).read_to_end(&mut plain).unwrap()),
+        Some("zst") => plain = zstd::decode_all(stored).unwrap(),
+        _ => plain = stored.to_vec(),
+    }
+    plain
+}
+
+#[test]
+fn the_committed_plugins_were_built_from_these_sources() {
+    run(Command::new(project_path("plugins/build")).arg("--check")).succeeds();
+}

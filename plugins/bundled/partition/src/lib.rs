@@ -11,6 +11,8 @@ use outform_sdk::{Job, Plugin, Record, Result, Router, Routes, Selection, Settin
 
 /// The longest name that common file systems give a directory, in bytes.
 const MAX_NAME: usize = 255;
+/// Leaves room for a file's name in the 768 bytes that the host allows a path.
+const MAX_PATH: usize = 640;
 
 struct Partition {
     levels: Vec<Level>,
@@ -72,6 +74,9 @@ impl Router for Partition {
             directory.push('/');
         }
         directory.pop();
+        if directory.len() > MAX_PATH {
+            return Err(format!("the values make a directory's path of over {MAX_PATH} bytes").into());
+        }
         routes.send(Target::directory(directory));
         Ok(())
     }

@@ -1,0 +1,50 @@
+//! `csv`.
+
+use super::{assert_output, job, refused};
+
+const CSV: &str = "--plugin csv --writers one --format tsv";
+
+#[test]
+fn only_fields_that_need_quotes_get_them() {
+    let folder = job(CSV, "plain\ta,b\tsay \"hi\"\t\t张三\n");
+    assert_output(&folder, &[("part.csv", "plain,\"a,b\",\"say \"\"hi\"\"\",,张三\n")]);
+}
+
+#[test]
+fn bytes_that_are_not_utf8_pass_unchanged() {
+    assert_eq!(job(CSV, b"a\t\xd5\xc5\xc8\xfd\n").read("out/part.csv"), b"a,\xd5\xc5\xc8\xfd\n");
+}
+
+#[test]
+fn another_separator_changes_what_is_quoted() {
+    assert_output(&job(&format!("{CSV} -D csv.separator=;"), "a,b\tc;d\n"), &[("part.csv", "a,b;\"c;d\"\n")]);
+    assert_output(&job(&format!("{CSV} -D csv.separator=tab"), "a,b\tc\n"), &[("part.csv", "a,b\tc\n")]);
+    refused("--plugin csv -D csv.separator=ab", "one ASCII character");
+}
+
+#[test]
+fn every_file_has_the_header_and_short_records_are_padded_to_it() {
+    let folder = job(&format!("{CSV} --header --plugin rotate -D rotate.records=1"), "name\tscore\na\t1\nb\n");
+    assert_output(&folder, &[("part-00000.csv", "name,score\na,1\n"), ("part-00001.csv", "name,score\nb,\n")]);
+}
+
+#[test]
+fn the_header_can_be_set_or_left_out() {
+    assert_output(&job(&format!("{CSV} -D csv.columns=x,=y"), "a\t1\n"), &[("part.csv", "x,'=y\na,1\n")]);
+    assert_output(&job(&format!("{CSV} --columns x,y -D csv.header=false"), "a\t1\n"), &[("part.csv", "a,1\n")]);
+}
+
+#[test]
+fn formulas_are_made_inert_and_numbers_stay_numbers() {
+    let input = "=1+1\t@SUM(A1)\t+cmd\t-2+3\t =A1\t=F(1,2)\t-5\t+1.5e-3\t-\ta=b\n";
+    let guarded = "'=1+1,'@SUM(A1),'+cmd,'-2+3,' =A1,\"'=F(1,2)\",-5,+1.5e-3,-,a=b\n";
+    assert_output(&job(CSV, input), &[("part.csv", guarded)]);
+    let unguarded = job(&format!("{CSV} -D csv.guard-formulas=false"), input);
+    assert_output(&unguarded, &[("part.csv", &guarded.replace('\'', ""))]);
+}
+
+#[test]
+fn a_lone_empty_field_is_not_a_blank_line() {
+    let folder = job("--plugin csv --writers one --format csv", "a\n\"\"\nb\n");
+    assert_output(&folder, &[("part.csv", "a\n\"\"\nb\n")]);
+}
