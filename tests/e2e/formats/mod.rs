@@ -8,6 +8,7 @@ mod naming;
 mod parquet;
 mod partition;
 mod routing;
+mod sdk;
 mod size_limit;
 
 use std::io::Read;

@@ -15,9 +15,12 @@ fn columns_are_typed_with_nulls_and_misfits_are_rejected() {
     let folder = job(&format!("{PARQUET} --columns name,n,x,ok,raw {types}"), input);
     assert_eq!(
         query(&folder, "select name, n, x, ok, hex(raw) from 'out/part.parquet'"),
-        json!([["a", -7, 1.5, true, "FF"], ["", null, null, null, ""], ["short", null, null, null, null], [
-            "c", 8, 2.0, false, "7A"
-        ]])
+        json!([
+            ["a", -7, 1.5, true, "FF"],
+            ["", null, null, null, ""],
+            ["short", null, null, null, null],
+            ["c", 8, 2.0, false, "7A"]
+        ])
     );
     assert_eq!(
         query(&folder, "select column_type from (describe from 'out/part.parquet')"),
@@ -43,8 +46,10 @@ fn a_longer_record_adds_columns_until_a_row_group_is_written() {
 #[test]
 fn row_groups_are_bounded_and_batches_do_not_change_the_bytes() {
     let mut random = fastrand::Rng::with_seed(2);
-    let rows: Vec<_> = (0..60_000).map(|id| (id, (id / 200 % 3 != 0 && random.u8(..9) > 0).then(|| random.bool()))).collect();
-    let line = |(id, flag): &(i32, Option<bool>)| format!("{id}\t{}\n", flag.map_or(String::new(), |flag| flag.to_string()));
+    let rows: Vec<_> =
+        (0..60_000).map(|id| (id, (id / 200 % 3 != 0 && random.u8(..9) > 0).then(|| random.bool()))).collect();
+    let line =
+        |(id, flag): &(i32, Option<bool>)| format!("{id}\t{}\n", flag.map_or(String::new(), |flag| flag.to_string()));
     let input: String = rows.iter().map(line).collect();
     let options = format!("{PARQUET} -D parquet.types=1:int,2:bool -D parquet.row-group-size=64KiB");
     let folder = job(&options, &input);

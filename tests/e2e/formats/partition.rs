@@ -75,8 +75,24 @@ fn malformed_settings_are_refused_by_name() {
 #[test]
 fn duckdb_reads_back_exactly_the_rows_that_went_in() {
     let values = [
-        "a/b", "100%", "%41", "k=v", "..", "say \"hi\"", "tab\there", "two\nlines", "cr\r\nlf", "张三", "", " pad ", "a,b",
-        "back\\slash", "NULL", "042", "a+b", "*?[x]",
+        "a/b",
+        "100%",
+        "%41",
+        "k=v",
+        "..",
+        "say \"hi\"",
+        "tab\there",
+        "two\nlines",
+        "cr\r\nlf",
+        "张三",
+        "",
+        " pad ",
+        "a,b",
+        "back\\slash",
+        "NULL",
+        "042",
+        "a+b",
+        "*?[x]",
     ];
     let pairs = values.iter().flat_map(|key| values.iter().map(move |value| (*key, *value)));
     let rows: Vec<_> = pairs.enumerate().map(|(id, (key, value))| (id, key, value)).collect();
@@ -94,7 +110,9 @@ fn duckdb_reads_back_exactly_the_rows_that_went_in() {
         ("parquet", "", "read_parquet('parquet/*/*'"),
     ] {
         let chain = "--plugin partition -D partition.by=directory=key --plugin rotate -D rotate.records=10";
-        folder.host(&format!("run in.csv --header --no-sync -o {format} {chain} --plugin {format} {options}")).succeeds();
+        folder
+            .host(&format!("run in.csv --header --no-sync -o {format} {chain} --plugin {format} {options}"))
+            .succeeds();
         assert_eq!(folder.names(format).len(), 2 * values.len());
         let hive = "hive_partitioning = true, hive_types = {'directory': varchar}";
         let sql = format!("select id::int, key, value, directory from {reader}, {hive}) order by 1");

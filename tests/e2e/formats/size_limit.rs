@@ -69,7 +69,8 @@ fn without_trailer(mut text: String) -> String {
 
 /// Returns the size of the smallest file but the last.
 fn check(format: Format, compression: &str, limit: usize, input: &str, random: &mut Rng) -> usize {
-    let resources = format!("--threads {} --split-size {}", random.u8(1..4), random.usize(input.len() / 6..input.len()));
+    let resources =
+        format!("--threads {} --split-size {}", random.u8(1..4), random.usize(input.len() / 6..input.len()));
     let options = format!("--plugin rotate -D rotate.size={limit} {} {compression} {resources}", format.options());
     let folder = job(&options, input);
     let sizes: Vec<_> = folder.tree("out").values().map(Vec::len).collect();
