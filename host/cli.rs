@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Kind, Result};
-use crate::{authoring, batch, commit, plugin, terminal};
+use crate::plan::bundle;
+use crate::{authoring, batch, commit, job, run, terminal};
 
 #[derive(Parser)]
 #[command(name = "host", version, about)]
@@ -16,6 +17,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run one job
+    #[command(args_override_self = true)]
+    Run(Box<job::Options>),
     /// Run many tenants' jobs, each confined to its own folder and limits
     Batch(batch::Args),
     /// Check an output against its manifest
@@ -23,15 +27,26 @@ enum Command {
     /// Find, inspect, create and test plugins
     #[command(subcommand)]
     Plugin(authoring::Command),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Worker(batch::WorkerArgs),
     #[command(hide = true)]
-    Compile(plugin::CompileArgs),
+    Task(bundle::TaskArgs),
 }
 
 /// Runs `host` with this process's arguments.
 pub fn main() -> ExitCode {
-    match dispatch(Cli::parse().command) {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // The message may repeat an argument, with its password or its control characters.
+        Err(error) if error.use_stderr() => {
+            terminal::say(error.to_string().trim_end());
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    match dispatch(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::error(&error);
@@ -46,6 +61,12 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Verify(args) => commit::verify(args),
         Command::Plugin(command) => authoring::run(command),
         Command::Worker(args) => batch::work(args),
-        Command::Compile(args) => plugin::compile(args),
+        Command::Task(args) => bundle::run_task(&args),
+        Command::Run(options) => run::command(*options, &std::env::args_os().skip(2).collect::<Vec<_>>()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "host", &mut script);
+            terminal::print(String::from_utf8_lossy(&script))
+        }
     }
 }

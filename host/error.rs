@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use crate::terminal::hide_passwords;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Serialisable, since tasks and tenants' jobs fail in other processes.
@@ -42,7 +44,7 @@ pub enum Kind {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), limit: None }
+        Self { kind, message: hide_passwords(&message.into()), limit: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {

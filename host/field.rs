@@ -89,12 +89,6 @@ impl FromStr for Field {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fields(pub Vec<Field>);
 
-impl Fields {
-    pub fn resolve(&self, columns: &[String]) -> Result<Vec<Position>> {
-        self.0.iter().map(|field| field.resolve(columns)).collect()
-    }
-}
-
 impl FromStr for Fields {
     type Err = String;
 
@@ -115,4 +109,29 @@ impl FromStr for Fields {
         }
         Ok(Self(fields))
     }
+}
+
+/// The column names of a job's records. Empty where they have none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Columns {
+    pub main: Vec<String>,
+    /// An enrichment miss has two columns of its own.
+    pub miss: Vec<String>,
+}
+
+impl Columns {
+    pub fn of(&self, is_miss: bool) -> &[String] {
+        if is_miss { &self.miss } else { &self.main }
+    }
+
+    pub fn locate(&self, field: &Field) -> Result<Locator> {
+        Ok(Locator { main: field.resolve(&self.main)?, miss: field.resolve(&self.miss).ok() })
+    }
+}
+
+/// Where a field is in records of either shape.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Locator {
+    pub main: Position,
+    pub miss: Option<Position>,
 }

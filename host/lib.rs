@@ -4,21 +4,29 @@
 
 mod authoring;
 mod batch;
+mod chain;
 mod cli;
 mod commit;
+mod engine;
 mod enrich;
 mod error;
 mod field;
 mod input;
 mod interrupt;
+mod job;
 mod parallel;
+mod plan;
 mod plugin;
 mod record;
+mod reduce;
+mod rejects;
+mod run;
 mod spark;
 mod staging;
 mod storage;
 mod tally;
 mod terminal;
 mod units;
+mod write;
 
 pub use cli::main;

@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex};
 
 use indicatif::ProgressBar;
+use regex::Regex;
 use serde::Serialize;
 
 use crate::error::{OrCannot, Result};
@@ -52,7 +53,7 @@ pub fn error(message: impl Display) {
 
 /// Writes a line to standard error.
 pub fn say(message: impl Display) {
-    let line = inert(&message.to_string()) + "\n";
+    let line = inert(&hide_passwords(&message.to_string())) + "\n";
     // With standard error closed there is no one left to tell.
     let write = || drop(std::io::stderr().write_all(line.as_bytes()));
     match &*lock(&PROGRESS) {
@@ -74,6 +75,15 @@ fn write_result(text: &str) -> Result<()> {
     match writeln!(std::io::stdout(), "{text}") {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         result => result.or_cannot("write to", "standard output"),
+    }
+}
+
+/// Masks the password of any URL, since one that was typed in the wrong place is repeated in the error.
+pub fn hide_passwords(text: &str) -> String {
+    static PASSWORD: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(://[^\s:/@]*):\S*@").ok());
+    match text.contains('@').then(|| PASSWORD.as_ref()).flatten() {
+        Some(password) => password.replace_all(text, "$1:***@").into_owned(),
+        None => text.to_owned(),
     }
 }
 

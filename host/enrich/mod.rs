@@ -30,13 +30,26 @@ pub struct Enricher {
     needs_no_clues: AtomicBool,
 }
 
+fn load_table(options: &Options, threads: usize) -> Result<Table> {
+    match options.source()? {
+        Source::File(location) => file::load(&location, threads),
+        Source::Database(query) => database::load(&query),
+    }
+}
+
+fn show_digest(table: &Table) -> String {
+    format!("{:032x}", table.digest())
+}
+
+/// As `Enricher::digest`, before the input's columns are known.
+pub fn digest(options: &Options, threads: usize) -> Result<String> {
+    Ok(show_digest(&load_table(options, threads)?))
+}
+
 impl Enricher {
     /// Loads the knowledge, and warns of the rows that it left out. `columns` are the input's.
     pub fn load(options: &Options, columns: &[String], threads: usize) -> Result<Self> {
-        Self::new(options, columns, || match options.source()? {
-            Source::File(location) => file::load(&location, threads),
-            Source::Database(query) => database::load(&query),
-        })
+        Self::new(options, columns, || load_table(options, threads))
     }
 
     /// For another machine, so that the database is read once.
@@ -57,7 +70,7 @@ impl Enricher {
 
     /// Changes with any key or content, and not with the order of rows.
     pub fn digest(&self) -> String {
-        format!("{:032x}", self.table.digest())
+        show_digest(&self.table)
     }
 
     pub fn longest_content(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use super::scan::Places;
 use super::{Dialect, Form, Records, Row, Span};
-use crate::field::Position;
+use crate::field::{Locator, Position};
 
 impl Records {
     /// One field, or `None` where the record is too short to have it.
@@ -21,6 +21,11 @@ impl Records {
             _ => return self.field_by_counting(row, position),
         };
         Some(Span::new(start, separators.next().unwrap_or(end)))
+    }
+
+    #[inline(always)]
+    pub fn locate(&self, row: &Row, locator: Locator) -> Option<Span> {
+        self.field(row, if row.is_miss() { locator.miss? } else { locator.main })
     }
 
     fn field_by_counting(&self, row: &Row, position: Position) -> Option<Span> {

@@ -1,5 +1,6 @@
 //! Records in memory: a chunk's bytes, and a small row for each record that points into them.
 
+pub mod codec;
 mod cut;
 mod dialect;
 mod render;
@@ -84,6 +85,11 @@ impl Row {
         Self { text, cells: Span::default(), offset, input, dialect, form: Form::Uncut, hit: None }
     }
 
+    #[inline]
+    pub fn is_miss(&self) -> bool {
+        self.hit == Some(false)
+    }
+
     pub fn origin(&self) -> Option<Origin> {
         (self.input != Self::NO_INPUT).then_some(Origin { input: self.input, offset: self.offset })
     }
@@ -109,8 +115,8 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn clear(&mut self) {
-        self.bytes.clear();
+    /// Leaves `bytes`, so that a reader can fill them again without zeroing them first.
+    pub fn clear_rows(&mut self) {
         self.cells.clear();
         self.rows.clear();
         self.rejected.clear();
@@ -119,6 +125,20 @@ impl Records {
     #[inline]
     pub fn get(&self, span: Span) -> &[u8] {
         &self.bytes[span.range()]
+    }
+
+    /// Appends the bytes of `span` to `out`.
+    #[inline(always)]
+    pub fn append(&self, span: Span, out: &mut Vec<u8>) {
+        // A copy of a fixed size is two instructions, where one of any size is a call.
+        match self.bytes[span.start as usize..].first_chunk::<32>() {
+            Some(padded) if span.len() <= padded.len() => {
+                let end = out.len() + span.len();
+                out.extend_from_slice(padded);
+                out.truncate(end);
+            }
+            _ => out.extend_from_slice(self.get(span)),
+        }
     }
 
     /// Copies `value` into the chunk.

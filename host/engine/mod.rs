@@ -1,0 +1,116 @@
+//! Runs tasks on threads. A thread starts a task while any is left, and then helps with one that is running.
+
+mod task;
+mod turnstile;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::chain::Chain;
+use crate::enrich::Enricher;
+use crate::error::{Error, Kind, Result};
+use crate::parallel::{self, lock};
+use crate::plan::Plan;
+use crate::staging::{Report, Staging, TaskId};
+use task::{Task, Worker};
+pub use turnstile::{Ticket, Turnstile};
+
+/// A plan, with what it names loaded.
+pub struct Job {
+    pub plan: Plan,
+    pub chain: Chain,
+    pub enricher: Option<Enricher>,
+}
+
+/// What each running task may hold.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub memory: usize,
+    /// For its output files, and as many again for the runs that it merges.
+    pub descriptors: usize,
+}
+
+/// What the tasks of one stage share.
+struct Stage<'a> {
+    job: &'a Job,
+    staging: &'a Staging,
+    earlier: &'a [Report],
+    allowance: Allowance,
+    /// Told of each chunk's stored bytes.
+    progress: &'a (dyn Fn(u64) + Sync),
+    rejected: AtomicU64,
+    failed: AtomicBool,
+}
+
+struct Queue<'a> {
+    waiting: std::slice::Iter<'a, TaskId>,
+    running: Vec<Weak<Task<'a>>>,
+}
+
+/// Runs `tasks`, all of one stage, and returns their reports. `earlier` are those of the stage before, in task order.
+pub fn run_tasks(
+    job: &Job,
+    staging: &Staging,
+    tasks: &[TaskId],
+    earlier: &[Report],
+    threads: usize,
+    progress: &(dyn Fn(u64) + Sync),
+) -> Result<Vec<Report>> {
+    let at_once = threads.min(tasks.len()).max(1);
+    let open_files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+    let allowance = Allowance {
+        memory: usize::try_from(job.plan.memory).unwrap_or(usize::MAX) / at_once,
+        descriptors: (open_files.min(4096) as usize / 3 / at_once).max(2),
+    };
+    let stage = Stage { job, staging, earlier, allowance, progress, rejected: 0.into(), failed: false.into() };
+    let queue = Mutex::new(Queue { waiting: tasks.iter(), running: Vec::new() });
+    let first_error = Mutex::new(None);
+    let reports = parallel::map(&vec![(); threads], threads, |()| {
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&stage, &queue, threads)));
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::new(Kind::Internal, "a thread panicked; this is a bug")));
+        Ok(outcome.unwrap_or_else(|error| {
+            lock(&first_error).get_or_insert(error);
+            stage.failed.store(true, Ordering::Relaxed);
+            Vec::new()
+        }))
+    })?;
+    lock(&first_error).take().map_or_else(|| Ok(reports.into_iter().flatten().collect()), Err)
+}
+
+fn work<'a>(stage: &'a Stage<'a>, queue: &Mutex<Queue<'a>>, threads: usize) -> Result<Vec<Report>> {
+    let mut worker = Worker::new(stage)?;
+    let mut reports = Vec::new();
+    while let Some(task) = next_task(stage, queue)? {
+        task.work(&mut worker)?;
+        // The last thread to leave a task ends it.
+        if let Some(task) = Arc::into_inner(task).filter(Task::is_complete) {
+            let idle_threads = if lock(queue).waiting.len() == 0 { threads } else { 1 };
+            reports.push(task.finish(idle_threads)?);
+        }
+    }
+    Ok(reports)
+}
+
+fn next_task<'a>(stage: &'a Stage<'a>, queue: &Mutex<Queue<'a>>) -> Result<Option<Arc<Task<'a>>>> {
+    let mut queue = lock(queue);
+    if stage.failed.load(Ordering::Relaxed) {
+        return Ok(None);
+    }
+    queue.running.retain(|task| task.strong_count() > 0);
+    if let Some(&id) = queue.waiting.next() {
+        let task = Arc::new(Task::start(stage, id)?);
+        queue.running.push(Arc::downgrade(&task));
+        return Ok(Some(task));
+    }
+    // Whoever upgrades a task must go through `work`, since the others may leave it meanwhile.
+    queue.running.sort_by_cached_key(|task| std::cmp::Reverse(task.strong_count()));
+    while let Some(task) = queue.running.pop() {
+        if let Some(task) = task.upgrade() {
+            if task.has_input() {
+                queue.running.push(Arc::downgrade(&task));
+            }
+            return Ok(Some(task));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,225 @@
+//! One attempt at one task: the way of each chunk from its source to runs or files.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Stage, Ticket, Turnstile};
+use crate::error::{Error, Kind, Result};
+use crate::input::{Chunk, Parser, Split, SplitReader};
+use crate::interrupt;
+use crate::parallel::lock;
+use crate::plan::Work;
+use crate::record::Records;
+use crate::reduce::{Collector, Keyed, Partitions};
+use crate::rejects::{self, MaxRejects, RejectLog};
+use crate::staging::{Attempt, Report, TaskId};
+use crate::tally::Tally;
+use crate::write::{self, Writer};
+
+/// Small enough that a chunk and what is made of it stay in a core's cache.
+const CHUNK_SIZE: usize = 256 << 10;
+
+/// What one thread keeps from chunk to chunk, and from task to task.
+pub struct Worker {
+    records: Records,
+    parser: Parser,
+    keyed: Keyed,
+    writing: write::Scratch,
+}
+
+impl Worker {
+    pub(super) fn new(stage: &Stage) -> Result<Self> {
+        let parser = stage.job.plan.inputs.parser()?;
+        Ok(Self { records: Records::default(), parser, keyed: Keyed::default(), writing: write::Scratch::default() })
+    }
+}
+
+pub struct Task<'a> {
+    stage: &'a Stage<'a>,
+    id: TaskId,
+    attempt: Attempt<'a>,
+    /// With the number of the next chunk.
+    source: Mutex<(Source<'a>, u64)>,
+    is_drained: AtomicBool,
+    /// Set where a thread left a chunk unfinished.
+    is_broken: AtomicBool,
+    sink: Sink<'a>,
+    ledger: Turnstile<(Tally, RejectLog)>,
+}
+
+enum Source<'a> {
+    Splits { left: std::slice::Iter<'a, Split>, reader: Option<Box<SplitReader>> },
+    Runs(Partitions<'a>),
+}
+
+enum Sink<'a> {
+    Runs(Box<Collector<'a>>),
+    Files(Box<Writer<'a>>),
+}
+
+/// What a source put into a worker's records.
+enum Content {
+    Text(Chunk),
+    Rows { stored_len: u64 },
+}
+
+impl<'a> Task<'a> {
+    pub(super) fn start(stage: &'a Stage<'a>, id: TaskId) -> Result<Self> {
+        let (plan, allowance) = (&stage.job.plan, stage.allowance);
+        let reducer = plan.reducer.as_ref();
+        let source = match plan.work(id).ok_or_else(|| Error::new(Kind::Internal, format!("no task {id}")))? {
+            Work::Splits(splits) => Source::Splits { left: splits.iter(), reader: None },
+            Work::Partitions(range) => Source::Runs(Partitions::new(
+                reducer,
+                stage.staging,
+                stage.earlier,
+                range.clone(),
+                allowance.memory / 2,
+                allowance.descriptors,
+            )),
+        };
+        let sink = if plan.makes_files(id.stage as usize) {
+            Sink::Files(Box::new(Writer::new(stage.job, id, allowance)?))
+        } else {
+            Sink::Runs(Box::new(Collector::new(reducer, allowance.memory)))
+        };
+        Ok(Self {
+            stage,
+            id,
+            attempt: stage.staging.attempt(id)?,
+            source: Mutex::new((source, 0)),
+            is_drained: false.into(),
+            is_broken: false.into(),
+            sink,
+            ledger: Turnstile::new((Tally::default(), RejectLog::new(format!("task-{id}")))),
+        })
+    }
+
+    pub fn has_input(&self) -> bool {
+        !self.is_drained.load(Ordering::Relaxed)
+    }
+
+    /// Whether every chunk went all the way. Asked once no thread is at work on the task.
+    pub fn is_complete(&self) -> bool {
+        !self.has_input() && !self.is_broken.load(Ordering::Relaxed)
+    }
+
+    /// Takes chunks until none is left, or the job has failed.
+    pub fn work(&self, worker: &mut Worker) -> Result<()> {
+        let mut guard = BreakOnDrop(Some(&self.is_broken));
+        while self.has_input() && !self.stage.failed.load(Ordering::Relaxed) {
+            interrupt::check()?;
+            let mut tally = Tally::default();
+            if let Some((ticket, content)) = self.read(&mut worker.records, &mut tally)? {
+                self.process(ticket, content, worker, tally)?;
+            }
+        }
+        guard.0 = None;
+        Ok(())
+    }
+
+    fn read(&self, records: &mut Records, tally: &mut Tally) -> Result<Option<(Ticket<'a>, Content)>> {
+        let job = self.stage.job;
+        let (source, next_number) = &mut *lock(&self.source);
+        if self.is_broken.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        let mut guard = BreakOnDrop(Some(&self.is_broken));
+        records.clear_rows();
+        let content = match source {
+            Source::Runs(partitions) => {
+                records.bytes.clear();
+                let stored_len = partitions.read_chunk(CHUNK_SIZE, records, &self.attempt, &mut tally.counts)?;
+                stored_len.map(|stored_len| Content::Rows { stored_len })
+            }
+            Source::Splits { left, reader } => loop {
+                // Every hit gets a copy of its content, so long content calls for few records at a time.
+                let longest_content = job.enricher.as_ref().map_or(0, |enricher| enricher.longest_content());
+                let size = ((256 << 20) / longest_content.max(1)).clamp(1, CHUNK_SIZE);
+                if let Some(reader) = reader
+                    && let Some(chunk) = reader.read_chunk(size, &mut records.bytes)?
+                {
+                    break Some(Content::Text(chunk));
+                }
+                *reader = None;
+                let Some(&split) = left.next() else { break None };
+                *reader = Some(Box::new(SplitReader::open(&job.plan.inputs, split)?));
+            },
+        };
+        guard.0 = None;
+        self.is_drained.store(content.is_none(), Ordering::Relaxed);
+        *next_number += 1;
+        Ok(content.map(|content| (Ticket::new(*next_number - 1, &self.stage.failed), content)))
+    }
+
+    fn process(&self, ticket: Ticket, content: Content, worker: &mut Worker, mut tally: Tally) -> Result<()> {
+        let (job, records) = (self.stage.job, &mut worker.records);
+        let stored_len = match &content {
+            Content::Rows { stored_len } => *stored_len,
+            Content::Text(chunk) => {
+                worker.parser.parse(chunk, records, &mut tally.counts)?;
+                if let Some(enricher) = &job.enricher {
+                    enricher.apply(records, &mut tally.enrich);
+                }
+                chunk.stored_len
+            }
+        };
+        match &self.sink {
+            Sink::Runs(collector) => {
+                collector.add(ticket, records, &mut worker.keyed, &self.attempt, &mut tally.counts)?;
+                tally.counts.rejected_by_map += records.rejected.len() as u64;
+            }
+            Sink::Files(writer) => {
+                tally.counts.rejected_by_map += records.rejected.len() as u64;
+                if let Content::Text(_) = content {
+                    tally.counts.mapped += records.rows.len() as u64;
+                }
+                writer.add(ticket, records, &mut worker.writing, &self.attempt, &mut tally.counts)?;
+            }
+        }
+        (self.stage.progress)(stored_len);
+        self.account(ticket, records, tally)
+    }
+
+    fn account(&self, ticket: Ticket, records: &mut Records, chunk_tally: Tally) -> Result<()> {
+        let plan = &self.stage.job.plan;
+        // Steps reject in their own order; which of them share a chunk must not show in the file.
+        if self.id.stage == 0 {
+            records.rejected.sort_by_key(|rejected| rejected.origin);
+        }
+        self.ledger.pass(ticket, |(tally, log)| {
+            tally.merge(chunk_tally);
+            log.add(&records.rejected, plan, &self.attempt, tally)?;
+            if let (Some(MaxRejects::Count(_)), count @ 1..) = (plan.max_rejects, records.rejected.len() as u64) {
+                let mut so_far = Tally { first_reject: tally.first_reject.clone(), ..Tally::default() };
+                so_far.counts.rejected_by_map = self.stage.rejected.fetch_add(count, Ordering::Relaxed) + count;
+                rejects::check(&so_far, plan.max_rejects)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Writes what is left, on up to `threads` threads, and records the attempt.
+    pub fn finish(self, threads: usize) -> Result<Report> {
+        let (tally, log) = self.ledger.into_inner();
+        let mut report = Report { task: self.id, files: Vec::new(), runs: Vec::new(), tally };
+        match self.sink {
+            Sink::Runs(collector) => report.runs = collector.finish(&self.attempt)?,
+            Sink::Files(writer) => report.files = writer.finish(&self.attempt, threads, &mut report.tally)?,
+        }
+        report.files.extend(log.finish(&self.stage.job.plan, &self.attempt)?);
+        self.attempt.finish(&report)?;
+        Ok(report)
+    }
+}
+
+/// Sets its flag unless it is emptied first, and so on an error and on a panic alike.
+struct BreakOnDrop<'a>(Option<&'a AtomicBool>);
+
+impl Drop for BreakOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some(is_broken) = self.0 {
+            is_broken.store(true, Ordering::Relaxed);
+        }
+    }
+}

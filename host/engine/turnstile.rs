@@ -1,0 +1,69 @@
+//! Puts a task's chunks back in order. A thread holds one chunk, so the window is as wide as there are threads.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::error::{Error, Kind, Result};
+use crate::parallel::lock;
+
+/// A turn usually comes sooner than a sleeping thread wakes.
+const YIELDS: u32 = 200;
+const FAILURE_POLL: Duration = Duration::from_millis(20);
+
+/// A chunk's place in its task.
+#[derive(Clone, Copy)]
+pub struct Ticket<'a> {
+    number: u64,
+    /// Set once any thread has failed, and so may never take its turn.
+    failed: &'a AtomicBool,
+}
+
+impl<'a> Ticket<'a> {
+    pub(super) fn new(number: u64, failed: &'a AtomicBool) -> Self {
+        Self { number, failed }
+    }
+
+    pub fn number(self) -> u64 {
+        self.number
+    }
+}
+
+/// State that every chunk of a task visits once, in order.
+pub struct Turnstile<T> {
+    turn: AtomicU64,
+    state: Mutex<T>,
+    turned: Condvar,
+}
+
+impl<T> Turnstile<T> {
+    pub fn new(state: T) -> Self {
+        Self { turn: AtomicU64::new(0), state: Mutex::new(state), turned: Condvar::new() }
+    }
+
+    pub fn pass<U>(&self, ticket: Ticket, visit: impl FnOnce(&mut T) -> Result<U>) -> Result<U> {
+        let is_my_turn = || self.turn.load(Ordering::Acquire) == ticket.number;
+        (0..YIELDS).take_while(|_| !is_my_turn()).for_each(|_| std::thread::yield_now());
+        let mut state = lock(&self.state);
+        while !is_my_turn() {
+            if ticket.failed.load(Ordering::Relaxed) {
+                return Err(Error::new(Kind::Interrupted, "another thread has failed"));
+            }
+            state = self.turned.wait_timeout(state, FAILURE_POLL).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        let result = visit(&mut state)?;
+        self.turn.store(ticket.number + 1, Ordering::Release);
+        drop(state);
+        self.turned.notify_all();
+        Ok(result)
+    }
+
+    /// The state, once every chunk has passed.
+    pub fn get_mut(&mut self) -> &mut T {
+        self.state.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn into_inner(self) -> T {
+        self.state.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+}

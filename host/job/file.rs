@@ -1,0 +1,152 @@
+//! Job files. Their keys are turned into flags, so the two cannot drift apart.
+
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, Args, FromArgMatches, ValueHint};
+use toml::Value;
+
+use super::{Options, Time};
+use crate::error::{Error, Result};
+use crate::storage::local;
+use crate::terminal::quote;
+use crate::units::{MIB, show_size};
+
+const MAX_SIZE: u64 = MIB;
+
+pub struct JobFile {
+    path: PathBuf,
+    table: toml::Table,
+}
+
+impl JobFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let wrong = |cause: String| Error::usage(format!("cannot read the job file {}: {cause}", path.display()));
+        let mut text = String::new();
+        let read = local::open(path).and_then(|file| file.take(MAX_SIZE + 1).read_to_string(&mut text));
+        if read.map_err(|cause| wrong(cause.to_string()))? as u64 > MAX_SIZE {
+            return Err(wrong(format!("it is larger than {}", show_size(MAX_SIZE))));
+        }
+        let table = text.parse().map_err(|cause: toml::de::Error| wrong(cause.to_string().trim_end().to_owned()))?;
+        Ok(Self { path: path.to_owned(), table })
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.table.keys().map(String::as_str)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.table.get(key)
+    }
+
+    pub fn take(&mut self, key: &str) -> Option<Value> {
+        self.table.remove(key)
+    }
+
+    /// The job's own `time`, where it sets one.
+    pub fn time(&self) -> Result<Option<Time>> {
+        let parse = |value| self.text_of("time", value)?.parse().map_err(|cause| self.wrong(format!("time: {cause}")));
+        self.get("time").map(parse).transpose()
+    }
+
+    /// Paths are expanded for `time`, and start at the file's folder. The flags in `overrides` win.
+    pub fn into_options(self, time: &Time, overrides: &[impl AsRef<OsStr>]) -> Result<Options> {
+        let command =
+            Options::augment_args(clap::Command::new("host run")).no_binary_name(true).args_override_self(true);
+        let overrides = overrides.iter().map(|argument| argument.as_ref().to_owned());
+        let given = command.clone().ignore_errors(true).try_get_matches_from(overrides.clone());
+        let given = given.map_err(|error| self.unparsed(&error))?;
+
+        let (mut arguments, mut inputs) = (Vec::new(), Vec::new());
+        for (key, value) in &self.table {
+            if key == "settings" {
+                self.push_settings(value, &mut arguments)?;
+                continue;
+            }
+            let is_named =
+                |flag: &&Arg| if flag.is_positional() { key == "input" } else { flag.get_long() == Some(key) };
+            let flag = command.get_arguments().find(is_named).filter(|_| key != "job").ok_or_else(|| {
+                self.wrong(format!("unknown key {}; the keys are the long flags of `host run --help`", quote(key)))
+            })?;
+            if given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {
+                continue;
+            }
+            if !flag.get_action().takes_values() {
+                let is_set = value.as_bool().ok_or_else(|| self.wrong(format!("{key} must be true or false")))?;
+                arguments.extend(is_set.then(|| OsString::from(format!("--{key}"))));
+                continue;
+            }
+            let items = match (flag.get_action(), value) {
+                (ArgAction::Append, Value::Array(items)) => items.as_slice(),
+                _ => std::slice::from_ref(value),
+            };
+            for item in items {
+                let text = self.place(flag, self.text_of(key, item)?, time)?;
+                if flag.is_positional() { inputs.push(text) } else { arguments.push(format!("--{key}={text}").into()) }
+            }
+        }
+        arguments.extend(overrides);
+        if !inputs.is_empty() {
+            arguments.extend(std::iter::once("--".into()).chain(inputs.into_iter().map(OsString::from)));
+        }
+        let options = command.try_get_matches_from(arguments).and_then(|matches| Options::from_arg_matches(&matches));
+        let mut options = options.map_err(|error| self.unparsed(&error))?;
+        // A resumed run keeps the time of the first, unless the user names one.
+        if !options.commit.resume {
+            options.time.get_or_insert_with(|| time.clone());
+        }
+        options.job = Some(self.path);
+        Ok(options)
+    }
+
+    fn push_settings(&self, plugins: &Value, arguments: &mut Vec<OsString>) -> Result<()> {
+        let misplaced = || self.wrong("settings go in a table for each plugin, such as [settings.rotate]".to_owned());
+        for (plugin, settings) in plugins.as_table().ok_or_else(misplaced)? {
+            for (name, value) in settings.as_table().ok_or_else(misplaced)? {
+                arguments.push(format!("-D={plugin}.{name}={}", self.text_of(name, value)?).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// A value as it would be typed after its flag.
+    fn text_of(&self, key: &str, value: &Value) -> Result<String> {
+        match value {
+            Value::String(text) => Ok(text.clone()),
+            Value::Datetime(datetime) => Ok(datetime.to_string()),
+            Value::Array(items) => {
+                Ok(items.iter().map(|item| self.text_of(key, item)).collect::<Result<Vec<_>>>()?.join(","))
+            }
+            Value::Table(_) => Err(self.wrong(format!("{key} takes a value, not a table"))),
+            scalar => Ok(scalar.to_string()),
+        }
+    }
+
+    /// Where `text` is a path, makes it start at the job file's folder.
+    fn place(&self, flag: &Arg, text: String, time: &Time) -> Result<String> {
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        let is_path = match flag.get_long() {
+            Some("plugin") => {
+                let file = text.split_once("@sha256:").map_or(text.as_str(), |(file, _)| file);
+                file.contains('/') || local::metadata(&folder.join(file)).is_ok_and(|found| found.is_file())
+            }
+            _ => matches!(flag.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath),
+        };
+        if !is_path || text == "-" {
+            return Ok(text);
+        }
+        let text = time.expand(&text).map_err(|error| self.wrong(error.message))?;
+        Ok(if text.contains("://") { text } else { folder.join(text).display().to_string() })
+    }
+
+    fn unparsed(&self, error: &clap::Error) -> Error {
+        let text = error.to_string();
+        self.wrong(text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned())
+    }
+
+    fn wrong(&self, cause: String) -> Error {
+        Error::usage(format!("{}: {cause}", self.path.display()))
+    }
+}

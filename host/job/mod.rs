@@ -1,0 +1,105 @@
+//! What the user asks of `host run`, in flags or in a job file.
+
+pub mod file;
+mod time;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::ValueHint;
+use serde::{Deserialize, Serialize};
+
+use crate::rejects::MaxRejects;
+use crate::storage::Location;
+use crate::units::parse_size;
+use crate::{commit, enrich, input, plugin, reduce, spark, write};
+pub use time::Time;
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "job-options")]
+pub struct Options {
+    /// Files, directories, globs or URLs [default: piped standard input]
+    #[arg(id = "input-paths", value_name = "INPUT", value_hint = ValueHint::AnyPath)]
+    pub inputs: Vec<Location>,
+    /// The directory to publish
+    #[arg(short, long, value_name = "DIR", default_value = "output", value_hint = ValueHint::DirPath)]
+    pub output: Location,
+    /// A plugin's file, or the name of an installed or bundled one. Repeat it to chain plugins
+    #[arg(long = "plugin", value_name = "NAME|FILE[@sha256:HASH]")]
+    pub plugins: Vec<String>,
+    /// A plugin's setting
+    #[arg(short = 'D', value_name = "PLUGIN.SETTING=VALUE")]
+    pub settings: Vec<Setting>,
+    /// Another folder to look for plugins in
+    #[arg(long = "plugin-dir", value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub plugin_dirs: Vec<PathBuf>,
+    /// A TOML file whose keys are these flags' names. Flags override it
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub job: Option<PathBuf>,
+    /// The job's moment, for dated names [default: local time at the start]
+    #[arg(long, value_name = "DATE[THH:MM:SS[±ZONE]]")]
+    pub time: Option<Time>,
+    /// Fail when more records are rejected [default: half of them, or both 100 and 1%]
+    #[arg(long, value_name = "N|P%")]
+    pub max_rejects: Option<MaxRejects>,
+    /// Check everything and show the plan, but write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Print the summary, or the error, as JSON on standard output
+    #[arg(long)]
+    pub json: bool,
+    /// Show only warnings and errors
+    #[arg(short, long)]
+    pub quiet: bool,
+
+    #[command(flatten, next_help_heading = "Input")]
+    pub input: input::Options,
+    #[command(flatten, next_help_heading = "Map")]
+    pub enrich: enrich::Options,
+    #[command(flatten, next_help_heading = "Reduce")]
+    pub reduce: reduce::Options,
+    #[command(flatten, next_help_heading = "Write")]
+    pub write: write::Options,
+    #[command(flatten, next_help_heading = "Commit")]
+    pub commit: commit::Options,
+
+    /// Threads to work on [default: all cores]
+    #[arg(long, value_name = "N", help_heading = "Resources")]
+    pub threads: Option<NonZeroUsize>,
+    /// Input for each map task
+    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = parse_size, help_heading = "Resources")]
+    pub split_size: u64,
+    /// Memory for sorting and buffers; beyond it, records spill to disk
+    #[arg(long, value_name = "SIZE", default_value = "512MiB", value_parser = parse_size, help_heading = "Resources")]
+    pub memory: u64,
+
+    #[command(flatten, next_help_heading = "Cluster")]
+    pub spark: spark::Options,
+    #[command(flatten, next_help_heading = "Sandbox")]
+    pub limits: plugin::Limits,
+}
+
+/// The number of threads to start, where the user asked for `wanted`.
+pub fn thread_count(wanted: Option<NonZeroUsize>) -> usize {
+    const MOST: usize = 256;
+    wanted.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(MOST)
+}
+
+/// `-D plugin.name=value`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setting {
+    pub plugin: String,
+    pub name: String,
+    pub value: String,
+}
+
+impl FromStr for Setting {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('=').and_then(|(key, value)| Some((key.split_once('.')?, value)));
+        let ((plugin, name), value) = parts.ok_or("expected PLUGIN.SETTING=VALUE, such as rotate.size=64MiB")?;
+        Ok(Self { plugin: plugin.to_owned(), name: name.to_owned(), value: value.to_owned() })
+    }
+}

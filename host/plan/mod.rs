@@ -1,0 +1,102 @@
+//! The plan: all that a task needs to know, on this machine or another.
+
+pub mod bundle;
+
+use serde::{Deserialize, Serialize};
+
+use crate::field::Columns;
+use crate::input::{Inputs, Split};
+use crate::job::Setting;
+use crate::reduce::Reducer;
+use crate::rejects::MaxRejects;
+use crate::staging::TaskId;
+use crate::write::Compression;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// RFC 3339.
+    pub time: String,
+    pub inputs: Inputs,
+    pub reducer: Option<Reducer>,
+    /// Of the records that reach the plugins.
+    pub columns: Columns,
+    /// What the default writer opens each file with.
+    pub header: Vec<u8>,
+    pub settings: Vec<Setting>,
+    pub one_writer: bool,
+    pub keep_empty: bool,
+    pub compression: Option<Compression>,
+    pub run_id: Option<String>,
+    pub rejects_id: Option<String>,
+    pub max_rejects: Option<MaxRejects>,
+    pub memory: u64,
+    pub stages: Vec<Stage>,
+}
+
+/// Tasks that can run at once. The last stage makes files; one before it makes runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stage {
+    pub tasks: Vec<Work>,
+}
+
+/// What one task reads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Work {
+    Splits(Vec<Split>),
+    /// These partitions of the previous stage's runs, in turn.
+    Partitions(std::ops::Range<u32>),
+}
+
+impl Plan {
+    pub fn task_ids(&self, stage: usize) -> impl Iterator<Item = TaskId> + use<> {
+        (0..self.stages[stage].tasks.len() as u32).map(move |index| TaskId { stage: stage as u32, index })
+    }
+
+    pub fn work(&self, task: TaskId) -> Option<&Work> {
+        self.stages.get(task.stage as usize)?.tasks.get(task.index as usize)
+    }
+
+    pub fn makes_files(&self, stage: usize) -> bool {
+        stage + 1 == self.stages.len()
+    }
+
+    /// Hadoop's `-m-00003` or `-r-00003`.
+    pub fn suffix(&self, task: TaskId) -> String {
+        match (self.one_writer, &self.reducer) {
+            (true, _) => String::new(),
+            (false, None) => format!("-m-{:05}", task.index),
+            (false, Some(_)) => format!("-r-{:05}", task.index),
+        }
+    }
+}
+
+/// Lays out the stages. On one machine, a job without a sort is fused into one stage, and writes no run.
+pub fn stages(splits: Vec<Split>, split_size: u64, reducers: Option<u32>, one_writer: bool, fuse: bool) -> Vec<Stage> {
+    let stage = |tasks| Stage { tasks };
+    match (reducers, one_writer) {
+        (None, false) => vec![stage(splits.into_iter().map(|split| Work::Splits(vec![split])).collect())],
+        (None, true) if fuse => vec![stage(vec![Work::Splits(splits)])],
+        (_, true) => vec![stage(pack(splits, split_size)), stage(vec![Work::Partitions(0..reducers.unwrap_or(1))])],
+        (Some(reducers), false) => {
+            let reduces = (0..reducers).map(|partition| Work::Partitions(partition..partition + 1));
+            vec![stage(pack(splits, split_size)), stage(reduces.collect())]
+        }
+    }
+}
+
+/// Lets small files share a map task, where no file name shows the task: fewer runs make a cheaper merge.
+fn pack(splits: Vec<Split>, split_size: u64) -> Vec<Work> {
+    let mut tasks = Vec::new();
+    let mut size = 0_u64;
+    for split in splits {
+        size = size.saturating_add(split.len);
+        match tasks.last_mut() {
+            Some(Work::Splits(task)) if size <= split_size => task.push(split),
+            _ => {
+                tasks.push(Work::Splits(vec![split]));
+                size = split.len;
+            }
+        }
+    }
+    tasks
+}

@@ -1,0 +1,206 @@
+//! The map side of a reduce: takes a task's records, and makes sorted runs of them within a memory budget.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::number::Number;
+use super::table::{self, Table, Update};
+use super::total::{self, Total};
+use super::{Reducer, entry, key, run};
+use crate::engine::{Ticket, Turnstile};
+use crate::error::Result;
+use crate::parallel::lock;
+use crate::record::{Dialect, Records, Row, Span, codec};
+use crate::staging::{Attempt, Run};
+use crate::tally::Counts;
+use crate::terminal::quote;
+
+/// Threads combine into different shards of one table at once.
+const SHARDS: usize = 8;
+/// Entries are found by 32-bit offsets.
+const MAX_BUDGET: usize = 1 << 30;
+
+/// A chunk's records with their keys. Each thread keeps one, and reuses its buffers.
+#[derive(Default)]
+pub struct Keyed {
+    updates: [Vec<Update>; SHARDS],
+    keys: Vec<Span>,
+    scratch: Vec<u8>,
+}
+
+pub struct Collector<'a> {
+    /// Without one, records are passed on in the order that they came.
+    reducer: Option<&'a Reducer>,
+    budget: usize,
+    tables: [Mutex<Table>; SHARDS],
+    table_memory: AtomicUsize,
+    unsorted: Turnstile<Unsorted>,
+    runs: Mutex<Vec<Run>>,
+}
+
+#[derive(Default)]
+struct Unsorted {
+    entries: Vec<u8>,
+    count: usize,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(reducer: Option<&'a Reducer>, budget: usize) -> Self {
+        Self {
+            reducer,
+            budget: budget.min(MAX_BUDGET),
+            tables: Default::default(),
+            table_memory: AtomicUsize::new(0),
+            unsorted: Turnstile::new(Unsorted::default()),
+            runs: Mutex::default(),
+        }
+    }
+
+    /// Rejects the records that lack a key or a number, and counts the others as mapped.
+    pub fn add(
+        &self,
+        ticket: Ticket,
+        records: &mut Records,
+        keyed: &mut Keyed,
+        attempt: &Attempt,
+        counts: &mut Counts,
+    ) -> Result<()> {
+        let mut rows = std::mem::take(&mut records.rows);
+        let rejected_before = records.rejected.len();
+        let offered = rows.len();
+        match self.reducer {
+            Some(reducer) if reducer.operation.aggregates() => {
+                find_updates(reducer, &rows, records, keyed)?;
+                self.combine(reducer, ticket, records, keyed, attempt)?;
+            }
+            _ => {
+                self.find_keys(&mut rows, records, keyed);
+                self.keep(ticket, &rows, records, &keyed.keys, attempt)?;
+            }
+        }
+        counts.mapped += (offered - (records.rejected.len() - rejected_before)) as u64;
+        records.rows = rows;
+        Ok(())
+    }
+
+    fn combine(
+        &self,
+        reducer: &Reducer,
+        ticket: Ticket,
+        records: &Records,
+        keyed: &Keyed,
+        attempt: &Attempt,
+    ) -> Result<()> {
+        for step in 0..SHARDS {
+            // Successive chunks start at different shards, so threads seldom meet.
+            let shard = (ticket.number() as usize % SHARDS * 5 + step) % SHARDS;
+            let mut table = lock(&self.tables[shard]);
+            let before = table.memory();
+            table.update(&keyed.updates[shard], records, reducer.operation)?;
+            self.table_memory.fetch_add(table.memory() - before, Ordering::Relaxed);
+        }
+        // Holding this lock keeps other threads from filling the tables again while the old ones are sorted.
+        let mut runs = lock(&self.runs);
+        if self.table_memory.load(Ordering::Relaxed) > self.budget {
+            runs.push(run::write(&self.take_tables(), reducer.reducers, attempt)?);
+        }
+        Ok(())
+    }
+
+    fn take_tables(&self) -> Vec<Vec<u8>> {
+        let take = |table| {
+            let table: Table = std::mem::take(&mut lock(table));
+            self.table_memory.fetch_sub(table.memory(), Ordering::Relaxed);
+            table.into_entries()
+        };
+        self.tables.iter().map(take).collect()
+    }
+
+    fn find_keys(&self, rows: &mut Vec<Row>, records: &mut Records, keyed: &mut Keyed) {
+        keyed.keys.clear();
+        let Some(reducer) = self.reducer else { return keyed.keys.resize(rows.len(), Span::default()) };
+        rows.retain(|row| {
+            let key = key::of(records, row, &reducer.key, &mut keyed.scratch);
+            key.map(|key| keyed.keys.push(key))
+                .map_err(|field| records.reject(row, format!("no {field} for the key")))
+                .is_ok()
+        });
+    }
+
+    fn keep(&self, ticket: Ticket, rows: &[Row], records: &Records, keys: &[Span], attempt: &Attempt) -> Result<()> {
+        self.unsorted.pass(ticket, |unsorted| {
+            for (row, &key) in rows.iter().zip(keys) {
+                entry::push(&mut unsorted.entries, |body| {
+                    let is_in_text = row.text.start <= key.start && key.end <= row.text.end;
+                    let start = if is_in_text { codec::TEXT_OFFSET + (key.start - row.text.start) as usize } else { 0 };
+                    body.extend_from_slice(if is_in_text { &[] } else { records.get(key) });
+                    records.encode(row, body);
+                    start..start + key.len()
+                });
+            }
+            unsorted.count += rows.len();
+            if unsorted.entries.len() + unsorted.count * run::BYTES_TO_SORT > self.budget {
+                let run = run::write(std::slice::from_ref(&unsorted.entries), self.reducers(), attempt)?;
+                lock(&self.runs).push(run);
+                unsorted.entries.clear();
+                unsorted.count = 0;
+            }
+            Ok(())
+        })
+    }
+
+    fn reducers(&self) -> u16 {
+        self.reducer.map_or(1, |reducer| reducer.reducers)
+    }
+
+    /// The task's runs, in the order of their records.
+    pub fn finish(self, attempt: &Attempt) -> Result<Vec<Run>> {
+        let (mut arenas, reducers) = (self.take_tables(), self.reducers());
+        let mut runs = std::mem::take(&mut *lock(&self.runs));
+        arenas.push(self.unsorted.into_inner().entries);
+        if arenas.iter().any(|entries| !entries.is_empty()) {
+            runs.push(run::write(&arenas, reducers, attempt)?);
+        }
+        Ok(runs)
+    }
+}
+
+fn find_updates(reducer: &Reducer, rows: &[Row], records: &mut Records, keyed: &mut Keyed) -> Result<()> {
+    keyed.updates.iter_mut().for_each(Vec::clear);
+    'rows: for row in rows {
+        let key = match key::of(records, row, &reducer.key, &mut keyed.scratch) {
+            Ok(key) => key,
+            Err(field) => {
+                records.reject(row, format!("no {field} for the key"));
+                continue;
+            }
+        };
+        let mut pooled = None::<Total>;
+        for locator in &reducer.values {
+            // In a record of one field, the last field is the key, and no value.
+            let field = records.locate(row, *locator).filter(|&field| !reducer.value_is_default || field != row.text);
+            let Some(number) = field.and_then(|field| Number::parse(records.get(field), row.dialect)) else {
+                records.reject(row, why_no_number(field.map(|field| records.get(field)), row.dialect));
+                continue 'rows;
+            };
+            let next = Total { number, records: 0 };
+            let total = pooled.map_or(Some(next), |total| total.combine(next, reducer.operation));
+            pooled = Some(total.ok_or_else(|| total::overflow(records.get(key)))?);
+        }
+        let total = Total { number: pooled.map(|total| total.number).unwrap_or_default(), records: 1 };
+        let hash = table::hash(records.get(key));
+        keyed.updates[(hash >> 32) as usize % SHARDS].push(Update { hash, key, total: total.to_bytes() });
+    }
+    Ok(())
+}
+
+#[cold]
+fn why_no_number(value: Option<&[u8]>, dialect: Dialect) -> String {
+    match value {
+        None => "no field for the value".to_owned(),
+        Some(value) if dialect.has(Dialect::DECIMAL_COMMA) && value.contains(&b'.') => {
+            format!("{} is ambiguous: in a file with semicolons, a point may mark thousands", quote(value))
+        }
+        Some(value) => format!("{} is not a number of up to 38 digits", quote(value)),
+    }
+}

@@ -1,0 +1,74 @@
+//! Keys as bytes that sort in the order of their fields, and the reducer that each goes to.
+
+use crate::field::{Locator, Position};
+use crate::record::{Form, Records, Row, Span};
+
+/// Follows each field of a key of several. It sorts below `ESCAPED_ZERO`, and so below any longer field.
+const END_OF_FIELD: [u8; 2] = [0, 0];
+const ESCAPED_ZERO: [u8; 2] = [0, 1];
+
+/// The row's key within `records.bytes`, where it is added unless it is there already. The error is a missing field.
+#[inline(always)]
+pub fn of(records: &mut Records, row: &Row, fields: &[Locator], scratch: &mut Vec<u8>) -> Result<Span, Position> {
+    match fields {
+        [field] => records.locate(row, *field).ok_or(field.main),
+        [] if row.form != Form::Made && row.hit.is_none() => Ok(row.text),
+        _ => build(records, row, fields, scratch),
+    }
+}
+
+fn build(records: &mut Records, row: &Row, fields: &[Locator], key: &mut Vec<u8>) -> Result<Span, Position> {
+    key.clear();
+    if fields.is_empty() {
+        records.write_line(row, key);
+    }
+    for field in fields {
+        let value = records.get(records.locate(row, *field).ok_or(field.main)?);
+        for (index, part) in value.split(|&byte| byte == 0).enumerate() {
+            key.extend_from_slice(if index > 0 { &ESCAPED_ZERO } else { &[] });
+            key.extend_from_slice(part);
+        }
+        key.extend_from_slice(&END_OF_FIELD);
+    }
+    Ok(records.store(key))
+}
+
+/// Adds the `count` fields of `key` to `records.cells`.
+pub fn push_cells(key: &[u8], count: usize, records: &mut Records) {
+    if count == 1 {
+        let cell = records.store(key);
+        return records.cells.push(cell);
+    }
+    let mut start = records.bytes.len();
+    let mut bytes = key.iter().copied();
+    while let Some(byte) = bytes.next() {
+        if byte == 0 && bytes.next() == Some(END_OF_FIELD[1]) {
+            records.cells.push(Span::new(start, records.bytes.len()));
+            start = records.bytes.len();
+        } else {
+            records.bytes.push(byte);
+        }
+    }
+}
+
+/// Hadoop's `HashPartitioner` over a `Text`.
+#[inline]
+pub fn partition(key: &[u8], reducers: u16) -> u16 {
+    if reducers == 1 {
+        return 0;
+    }
+    let hash = key.iter().fold(1_i32, |hash, &byte| hash.wrapping_mul(31).wrapping_add(i32::from(byte as i8)));
+    ((hash & i32::MAX) % i32::from(reducers)) as u16
+}
+
+/// The first 16 bytes, as numbers that compare as the bytes do. Equal prefixes leave the order open.
+#[inline]
+pub fn prefix(key: &[u8]) -> (u64, u64) {
+    let bytes = key.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 16];
+        padded[..key.len()].copy_from_slice(key);
+        padded
+    });
+    let number = u128::from_be_bytes(bytes);
+    ((number >> 64) as u64, number as u64)
+}

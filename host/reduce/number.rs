@@ -1,0 +1,107 @@
+//! Exact decimal arithmetic. What does not fit in 38 digits is an error, never rounded.
+
+use std::cmp::Ordering;
+
+use crate::record::Dialect;
+
+const MAX_SCALE: u8 = 38;
+
+/// `digits` / 10^`scale`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Number {
+    pub digits: i128,
+    pub scale: u8,
+}
+
+impl Number {
+    /// Reads `-12`, `+3.50`, `.5` or `1.5e3`, with any blanks around it.
+    #[inline]
+    pub fn parse(text: &[u8], dialect: Dialect) -> Option<Self> {
+        if (1..=18).contains(&text.len()) {
+            let (mut value, mut all_digits) = (0_u64, true);
+            for digit in text.iter().map(|byte| byte.wrapping_sub(b'0')) {
+                all_digits &= digit < 10;
+                value = value.wrapping_mul(10).wrapping_add(u64::from(digit));
+            }
+            if all_digits {
+                return Some(Self { digits: value.into(), scale: 0 });
+            }
+        }
+        Self::parse_in_full(text, dialect.has(Dialect::DECIMAL_COMMA))
+    }
+
+    fn parse_in_full(text: &[u8], decimal_comma: bool) -> Option<Self> {
+        let text = str::from_utf8(text).ok()?.trim();
+        let (mantissa, exponent) = match text.split_once(['e', 'E']) {
+            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i8>().ok()?),
+            None => (text, 0),
+        };
+        let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
+        let (whole, fraction) = match unsigned.split_once('.') {
+            // Where commas mark decimals, 1.234 may be over a thousand.
+            Some((_, fraction)) if decimal_comma && fraction.len() == 3 => return None,
+            Some(parts) => parts,
+            None => unsigned.split_once(',').filter(|_| decimal_comma).unwrap_or((unsigned, "")),
+        };
+        if whole.is_empty() && fraction.is_empty() {
+            return None;
+        }
+        let add_digit = |digits: i128, next: char| digits.checked_mul(10)?.checked_add(next.to_digit(10)?.into());
+        let digits = whole.chars().chain(fraction.chars()).try_fold(0, add_digit)?;
+        let digits = if mantissa.starts_with('-') { -digits } else { digits };
+        let scale = i16::from(u8::try_from(fraction.len()).ok()?) - i16::from(exponent);
+        if scale < 0 {
+            return Some(Self { digits: shift(digits, scale.unsigned_abs().into())?, scale: 0 });
+        }
+        Some(Self { digits, scale: u8::try_from(scale).ok().filter(|&scale| scale <= MAX_SCALE)? })
+    }
+
+    #[inline]
+    pub fn checked_add(self, other: Self) -> Option<Self> {
+        if self.scale == other.scale {
+            return Some(Self { digits: self.digits.checked_add(other.digits)?, ..self });
+        }
+        let scale = self.scale.max(other.scale);
+        Some(Self { digits: self.digits_at(scale)?.checked_add(other.digits_at(scale)?)?, scale })
+    }
+
+    /// By value, and among equal values by scale, so that a minimum does not depend on the order of records.
+    pub fn compare(self, other: Self) -> Ordering {
+        let scale = self.scale.max(other.scale);
+        match (self.digits_at(scale), other.digits_at(scale)) {
+            (Some(left), Some(right)) => left.cmp(&right).then(self.scale.cmp(&other.scale)),
+            // Only the one that was shifted can overflow, and it is then the farther from zero.
+            (None, _) => self.digits.cmp(&0),
+            (_, None) => 0.cmp(&other.digits),
+        }
+    }
+
+    /// Truncates toward zero.
+    pub fn divide(self, count: u64, decimals: u8) -> Option<Self> {
+        let scale = self.scale.max(decimals);
+        let quotient = self.digits_at(scale)?.checked_div(count.into())?;
+        Some(Self { digits: quotient / shift(1, (scale - decimals).into())?, scale: decimals })
+    }
+
+    fn digits_at(self, scale: u8) -> Option<i128> {
+        shift(self.digits, (scale - self.scale).into())
+    }
+
+    pub fn write(self, out: &mut Vec<u8>) {
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(self.digits.unsigned_abs()).as_bytes();
+        let scale = usize::from(self.scale);
+        let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+        out.extend((self.digits < 0).then_some(b'-'));
+        out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+        if scale > 0 {
+            out.push(b'.');
+            out.extend(std::iter::repeat_n(b'0', scale - fraction.len()));
+            out.extend_from_slice(fraction);
+        }
+    }
+}
+
+fn shift(digits: i128, places: u32) -> Option<i128> {
+    digits.checked_mul(10_i128.checked_pow(places)?)
+}

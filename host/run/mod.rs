@@ -1,0 +1,180 @@
+//! `host run`: plans a job, runs its stages, checks its account, and commits.
+
+mod prepare;
+mod progress;
+mod stages;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::Instant;
+
+use serde_json::json;
+
+use crate::chain::Plugins;
+use crate::commit::{self, Destination, Transaction};
+use crate::engine::Job;
+use crate::enrich::Enricher;
+use crate::error::{Kind, Result};
+use crate::job::file::JobFile;
+use crate::job::{self, Options, Time};
+use crate::staging::OutputFile;
+use crate::storage::{self, Location};
+use crate::tally::Tally;
+use crate::units::show_count;
+use crate::{enrich, input, interrupt, rejects, terminal};
+pub use summary::{Outcome, Summary};
+
+/// `arguments` are those that `options` were parsed from; they override a job file.
+pub fn command(options: Options, arguments: &[OsString]) -> Result<()> {
+    let mut as_json = options.json;
+    let outcome = with_job_file(options, arguments).and_then(|options| {
+        as_json = options.json;
+        terminal::set_quiet(options.quiet);
+        interrupt::install()?;
+        execute(options, false)
+    });
+    match outcome {
+        Ok(summary) if as_json => terminal::print_json(&summary),
+        Ok(summary) if summary.outcome == Outcome::DryRun => terminal::print(summary),
+        Ok(summary) => {
+            if !terminal::is_quiet() {
+                terminal::say(summary);
+            }
+            Ok(())
+        }
+        Err(error) if as_json => {
+            terminal::print_json(&json!({ "outcome": "failed", "error": error, "warnings": terminal::warnings() }))?;
+            Err(error)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn with_job_file(options: Options, arguments: &[OsString]) -> Result<Options> {
+    let Some(path) = &options.job else { return Ok(options) };
+    let file = JobFile::read(path)?;
+    let time = options.time.clone().or(file.time()?).unwrap_or_else(Time::now);
+    file.into_options(&time, arguments)
+}
+
+/// Runs a job to its commit. Prints notes and warnings, but no summary.
+pub fn execute(mut options: Options, skip_if_committed: bool) -> Result<Summary> {
+    let started = Instant::now();
+    options.commit.read_only = options.dry_run;
+    let options = &options;
+    options.reduce.check()?;
+    options.enrich.lookup()?;
+    options.spark.check()?;
+    let threads = job::thread_count(options.threads);
+    let plugins = Plugins::load(&options.plugins, &options.plugin_dirs, &options.limits)?;
+    let mut summary = Summary::new(options.output.to_string(), &plugins);
+
+    if skip_if_committed && is_committed(options, &plugins, threads)? {
+        return Ok(Summary { outcome: Outcome::Skipped, ..summary });
+    }
+    let mut destination = Destination::inspect(&options.output, &options.commit, &files_in_use(options, &summary))?;
+    let listed = input::list(&options.inputs, &destination.own_places())?;
+    let Some(entries) = destination.choose_inputs(listed)? else {
+        return Ok(Summary { outcome: Outcome::NothingNew, ..summary });
+    };
+    summary.input_files = entries.len() as u64;
+    summary.input_bytes = entries.iter().map(|entry| entry.len).sum();
+
+    let job = prepare::prepare(options, &plugins, entries.clone(), &destination, threads)?;
+    summary.set_plan(&job.plan);
+    if options.dry_run {
+        return Ok(Summary { outcome: Outcome::DryRun, warnings: terminal::warnings(), ..summary });
+    }
+
+    let knowledge = job.enricher.as_ref().map(Enricher::digest);
+    let transaction =
+        destination.begin(prepare::recipe(options, &plugins, entries, job.plan.time.clone(), knowledge)?)?;
+    let files = match work(&job, options, &transaction, threads, &mut summary) {
+        Ok(files) => files,
+        Err(error) => {
+            let is_resumable = transaction.abandon(matches!(error.kind, Kind::Io | Kind::Interrupted));
+            return Err(if is_resumable {
+                error.with_line("Finished tasks are kept; add --resume to go on.")
+            } else {
+                error
+            });
+        }
+    };
+    summary.set_files(&files);
+    let mut counters = json!(summary.counts);
+    summary.counters.iter().for_each(|(name, count)| counters[name] = json!(count));
+    let committed = transaction.commit(files, counters)?;
+    Ok(Summary {
+        removed_files: committed.removed_files,
+        removed_records: committed.removed_records,
+        seconds: started.elapsed().as_secs_f64(),
+        warnings: terminal::warnings(),
+        ..summary
+    })
+}
+
+fn is_committed(options: &Options, plugins: &Plugins, threads: usize) -> Result<bool> {
+    if storage::stat(&options.output)?.is_none() {
+        return Ok(false);
+    }
+    let inputs = input::list(&options.inputs, &[storage::canonical(&options.output)?])?;
+    let knowledge = options.enrich.lookup()?.map(|_| enrich::digest(&options.enrich, threads)).transpose()?;
+    let recipe = prepare::recipe(options, plugins, inputs, prepare::time(options, None), knowledge)?;
+    commit::holds(&options.output, &recipe, false)
+}
+
+/// What a replacing commit must not remove.
+fn files_in_use(options: &Options, summary: &Summary) -> Vec<Location> {
+    let plugins =
+        summary.plugins.iter().filter(|plugin| plugin.from != "bundled").map(|plugin| plugin.from.clone().into());
+    let others = options.job.iter().cloned().chain(plugins).map(Location::Local);
+    options.inputs.iter().cloned().chain(others).chain(options.enrich.knowledge_file()).collect()
+}
+
+/// Runs the tasks, and returns the files to publish once the job's account is in order.
+fn work(
+    job: &Job,
+    options: &Options,
+    transaction: &Transaction,
+    threads: usize,
+    summary: &mut Summary,
+) -> Result<Vec<OutputFile>> {
+    let (reports, bytes_read) =
+        stages::run(job, options, transaction.staging(), transaction.finished_tasks()?, threads)?;
+    let (mut tally, mut files) = (Tally::default(), Vec::new());
+    for report in reports {
+        tally.merge(report.tally);
+        files.extend(report.files);
+    }
+    let data_files = files.iter().filter(|file| !rejects::is_reject_file(&file.path));
+    tally.counts.check_balance(data_files.map(|file| file.records).sum())?;
+
+    let mut counters = BTreeMap::from([("skipped_titles", job.plan.inputs.skipped_titles())]);
+    if let Some(enricher) = &job.enricher {
+        // First, since it can name the field that the user meant.
+        enricher.judge(&tally.enrich)?;
+        counters.extend([("hits", tally.enrich.hits), ("misses", tally.enrich.misses)]);
+        counters.extend(enricher.counters());
+    }
+    rejects::check(&tally, job.plan.max_rejects)?;
+    warn_of(&tally, &options.output);
+
+    summary.input_bytes = summary.input_bytes.max(bytes_read);
+    summary.counts = tally.counts;
+    summary.counters = counters.into_iter().map(|(name, count)| (name.to_owned(), count)).collect();
+    Ok(files)
+}
+
+fn warn_of(tally: &Tally, output: &Location) {
+    if let Some(first) = &tally.first_reject {
+        let (count, place) = (show_count(tally.counts.rejected(), "record"), output.join(rejects::DIRECTORY));
+        terminal::warn(format_args!("rejected {count}, kept in {place}. The first: {first}"));
+    }
+    if let Some(first) = &tally.first_oversized_file {
+        let count = show_count(tally.oversized_files, "file");
+        terminal::warn(format_args!(
+            "a record larger than the size limit has a file of its own: {count}, such as {first}"
+        ));
+    }
+}

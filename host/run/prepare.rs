@@ -1,0 +1,146 @@
+//! From the user's options to a plan. Everything that can be refused is refused here, before any work.
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::chain::{self, Chain, Plugins};
+use crate::commit::{Destination, PluginIdentity, Recipe};
+use crate::engine::Job;
+use crate::enrich::Enricher;
+use crate::error::{Error, Kind, OrCannot, Result};
+use crate::field::Columns;
+use crate::input::{Inputs, Wants};
+use crate::job::{Options, Time};
+use crate::plan::{self, Plan};
+use crate::storage::{Entry, EntryKind};
+use crate::units::show_count;
+use crate::write::Writers;
+use crate::{plugin, terminal};
+
+/// Each task costs memory in the plan and a report in staging.
+const MAX_TASKS: u64 = 1_000_000;
+
+pub fn prepare(
+    options: &Options,
+    plugins: &Plugins,
+    entries: Vec<Entry>,
+    destination: &Destination,
+    threads: usize,
+) -> Result<Job> {
+    check_inputs(options, &entries)?;
+    let time = time(options, destination.resumed_time());
+    let wants = wants(options, plugins, &time)?;
+    let inputs = Inputs::survey(entries, &options.input, &wants, threads)?;
+    let load = |_| Enricher::load(&options.enrich, inputs.columns(), threads);
+    let enricher = options.enrich.lookup()?.map(load).transpose()?;
+    let (main, miss) = enricher.as_ref().map_or_else(|| (inputs.columns().to_vec(), Vec::new()), Enricher::columns);
+    let columns = Columns { main, miss };
+
+    let reducer = options.reduce.resolve(&columns)?;
+    if let Some(reducer) = reducer.as_ref().filter(|reducer| reducer.guesses_value() && enricher.is_none()) {
+        reducer.warn_of_unused_numbers(&inputs.sample()?, &columns.main);
+    }
+    let changes_columns = enricher.is_some() || options.reduce.aggregates();
+    let header = inputs.header().filter(|_| !changes_columns).map(|header| [header, b"\n"].concat());
+
+    let mut plan = Plan {
+        time,
+        columns: reducer.as_ref().map_or_else(|| columns.clone(), |reducer| reducer.result_columns(&columns)),
+        header: header.unwrap_or_default(),
+        inputs,
+        reducer,
+        settings: options.settings.clone(),
+        one_writer: false,
+        keep_empty: options.write.keep_empty,
+        compression: options.write.compress,
+        run_id: destination.run_id().map(str::to_owned),
+        rejects_id: destination.rejects_id().map(str::to_owned),
+        max_rejects: options.max_rejects,
+        memory: options.memory,
+        stages: Vec::new(),
+    };
+    let chain = Chain::new(plugins, &plan, &options.limits)?;
+    plan.one_writer = options.write.writers.map_or(chain.asks_for_one_writer(), |writers| writers == Writers::One);
+    let reducers = plan.reducer.as_ref().map(|reducer| reducer.reducers.into());
+    let splits = plan.inputs.splits(options.split_size);
+    plan.stages = plan::stages(splits, options.split_size, reducers, plan.one_writer, !options.spark.is_chosen());
+    if plan.one_writer && options.spark.is_chosen() {
+        terminal::note("the job has one writer, so all of its output passes through one Spark task");
+    }
+    Ok(Job { plan, chain, enricher })
+}
+
+fn check_inputs(options: &Options, entries: &[Entry]) -> Result<()> {
+    let stream = entries.iter().find(|entry| entry.kind == EntryKind::Stream);
+    if let Some(stream) = stream.filter(|_| options.spark.is_chosen()) {
+        return Err(Error::usage(format!("Spark's executors cannot read {}; save it as a file", stream.location)));
+    }
+    let tasks = entries.iter().map(|entry| entry.len / options.split_size).fold(0, u64::saturating_add);
+    if tasks > MAX_TASKS {
+        let (tasks, most) = (show_count(tasks, "split"), show_count(MAX_TASKS, "split"));
+        return Err(Error::usage(format!("the input makes {tasks}, and a job may have {most}; raise --split-size")));
+    }
+    Ok(())
+}
+
+fn wants(options: &Options, plugins: &Plugins, time: &str) -> Result<Wants> {
+    // After a map or an aggregate, later steps see other columns than the input has.
+    if let Some(lookup) = options.enrich.lookup()? {
+        return Ok(Wants { fields: true, used: vec![lookup.clone()], numeric: Vec::new() });
+    }
+    let numeric = options.reduce.value_fields();
+    let used = [options.reduce.key_fields(), numeric.clone()].concat();
+    let mut wants = Wants { fields: !used.is_empty(), used, numeric };
+    if !options.reduce.aggregates() {
+        // The columns are known only after the survey, so this is a rehearsal. A plugin that refuses to go without
+        // them is asked again, with them.
+        let job = plugin::Job { time: time.to_owned(), columns: Vec::new(), properties: Vec::new() };
+        match plugins.configure(&job, &options.settings) {
+            Ok(configured) => chain::add_wants(&configured, &mut wants),
+            Err(error) if error.kind == Kind::Usage => wants.fields = true,
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(wants)
+}
+
+/// Leaves out what cannot change a byte of the output, such as threads and memory.
+pub fn recipe(
+    options: &Options,
+    plugins: &Plugins,
+    inputs: Vec<Entry>,
+    time: String,
+    knowledge: Option<String>,
+) -> Result<Recipe> {
+    let mut settings = Map::new();
+    add_settings(&mut settings, &options.input)?;
+    add_settings(&mut settings, &options.enrich)?;
+    add_settings(&mut settings, &options.reduce)?;
+    add_settings(&mut settings, &options.write)?;
+    settings.insert("split-size".to_owned(), options.split_size.into());
+    settings.extend(options.spark.is_chosen().then(|| ("engine".to_owned(), json!("spark"))));
+    for setting in &options.settings {
+        settings.insert(format!("{}.{}", setting.plugin, setting.name), setting.value.clone().into());
+    }
+    let identify = |plugin: &plugin::Plugin| PluginIdentity {
+        name: plugin.description().name.clone(),
+        version: plugin.description().version.clone(),
+        sha256: plugin.source().sha256().to_owned(),
+    };
+    Ok(Recipe { time, inputs, plugins: plugins.0.iter().map(identify).collect(), settings, knowledge })
+}
+
+/// Only flags that have a value, so that a recipe still matches once a later version has more flags.
+fn add_settings(settings: &mut Map<String, Value>, options: &impl Serialize) -> Result<()> {
+    if let Value::Object(flags) = serde_json::to_value(options).or_cannot("record", "the settings")? {
+        let is_unset = |value: &Value| [Value::Null, json!(false), json!([])].contains(value);
+        settings.extend(flags.into_iter().filter(|(_, value)| !is_unset(value)));
+    }
+    Ok(())
+}
+
+/// The user's time, or that of the run which is resumed, or the present.
+pub fn time(options: &Options, resumed: Option<&str>) -> String {
+    let chosen = options.time.as_ref().map(Time::to_string).or(resumed.map(str::to_owned));
+    chosen.unwrap_or_else(|| Time::now().to_string())
+}

@@ -1,0 +1,92 @@
+//! Files whose bytes a `writing` plugin makes. The plugin keeps the size limit, and the host checks that it did.
+
+use sha2::{Digest, Sha256};
+
+use super::Writer;
+use super::block::Block;
+use super::series::{OpenFile, Series};
+use crate::chain::{Link, blame};
+use crate::error::{Error, Kind, Result};
+use crate::plugin::{Batch, Instance};
+use crate::record::Records;
+use crate::rejects::RejectLog;
+use crate::staging::Attempt;
+
+pub fn open(series: &Series, link: &Link, writer: &Writer, attempt: &Attempt) -> Result<OpenFile> {
+    let mut open = series.create(writer, attempt)?;
+    open.instance.insert(Box::new(link.take_instance()?)).open(&open.named)?;
+    open.has_fixed_columns = true;
+    Ok(open)
+}
+
+pub fn close(mut open: OpenFile, series: &mut Series, link: &Link, attempt: &Attempt) -> Result<()> {
+    let mut instance = open.instance.take().ok_or_else(no_writer)?;
+    open.file.append(&instance.finish()?)?;
+    link.put_back(*instance);
+    if let Some(most) = open.named.max_bytes.filter(|&most| open.file.len() > most && open.records > 1) {
+        let (name, path, len) = (link.name(), &open.path, open.file.len());
+        return Err(Error::new(
+            Kind::PluginInvalid,
+            format!("plugin {name} wrote {len} bytes to {path}, past its size limit of {most}"),
+        ));
+    }
+    series.keep(open, attempt)
+}
+
+/// `records` and `batch` are buffers.
+pub fn append(
+    block: &Block,
+    (records, batch): (&mut Records, &mut Batch),
+    series: &mut Series,
+    link: &Link,
+    writer: &Writer,
+    attempt: &Attempt,
+) -> Result<()> {
+    let plan = &writer.job.plan;
+    decode(block, records)?;
+    let rows: Vec<u32> = (0..records.rows.len() as u32).collect();
+    let mut rest = rows.as_slice();
+    while !rest.is_empty() {
+        let mut file = series.open.take().map_or_else(|| open(series, link, writer, attempt), Ok)?;
+        let shown = &rest[..link.selector.fill(batch, records, &rest[..rest.len().min(file.seats())], plan)];
+        let written = file.instance.as_mut().ok_or_else(no_writer)?.write(batch).map_err(|error| {
+            let again = |fresh: &mut Instance, batch: &Batch| fresh.open(&file.named).and_then(|()| fresh.write(batch));
+            blame(error, link, records, shown, plan, again)
+        })?;
+        file.file.append(&written.bytes)?;
+        let taken = written.taken as usize;
+        file.records += (taken - written.rejected.len()) as u64;
+        for rejection in written.rejected {
+            let row = records.rows[shown[rejection.index as usize] as usize];
+            records.reject(&row, format!("{}: {}", link.name(), rejection.reason));
+        }
+        rest = &rest[taken..];
+        if taken < shown.len() || file.seats() == 0 {
+            close(file, series, link, attempt)?;
+        } else {
+            series.open = Some(file);
+        }
+    }
+
+    series.tally.counts.rejected_by_writing += records.rejected.len() as u64;
+    let log = series.rejects.get_or_insert_with(|| {
+        let target = Sha256::digest(format!("{:?}", super::order(&series.target)));
+        RejectLog::new(format!("task-{}-{}", writer.task, hex::encode(&target[..8])))
+    });
+    log.add(&records.rejected, plan, attempt, &mut series.tally)
+}
+
+fn decode(block: &Block, records: &mut Records) -> Result<()> {
+    records.clear_rows();
+    records.bytes.clear();
+    let mut rest = &*block.bytes;
+    for &len in block.lens.iter() {
+        let decoded = rest.split_off(..len as usize).and_then(|encoded| records.decode(encoded));
+        decoded.ok_or_else(|| Error::io("read", "a spill in staging", "it is damaged"))?;
+    }
+    Ok(())
+}
+
+fn no_writer() -> Error {
+    Error::new(Kind::Internal, "an open file has no writer; this is a bug")
+}
