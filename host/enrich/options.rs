@@ -93,6 +93,10 @@ impl Options {
         self.lookup.as_ref().map(Some).ok_or_else(missing)
     }
 
+    pub fn knowledge_file(&self) -> Option<Location> {
+        self.knowledge.as_ref().filter(|_| self.named.is_none())?.file()
+    }
+
     /// Reads the knowledge from `url`, while messages and stored settings tell only of `name`.
     pub fn use_named(&mut self, name: &str, url: &str, query: Option<&str>) {
         self.knowledge = Some(Knowledge(name.to_owned()));
