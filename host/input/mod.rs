@@ -89,6 +89,11 @@ impl Inputs {
         self.header.as_deref()
     }
 
+    /// Whether any input writes one and a half as `1,5`.
+    pub fn has_decimal_commas(&self) -> bool {
+        self.files.iter().any(|(_, layout)| layout.dialect.has(Dialect::DECIMAL_COMMA))
+    }
+
     /// Title lines above the headers, in all files.
     pub fn skipped_titles(&self) -> u64 {
         self.skipped_titles
@@ -105,7 +110,7 @@ impl Inputs {
                 let start = head.start().max(layout.start as usize).min(head.bytes.len());
                 let text = &head.bytes[start..];
                 let whole = framing::last_end(text, layout.dialect).ok().flatten().unwrap_or(0);
-                records.clear();
+                records = Records::default();
                 records.bytes.extend_from_slice(if head.is_all { text } else { &text[..whole] });
                 let chunk = Chunk { origin: Origin { input, offset: start as u64 }, stored_len: 0, layout: *layout };
                 parser.parse(&chunk, &mut records, &mut Counts::default())?;

@@ -34,7 +34,7 @@ fn read(inputs: &Inputs, split_size: u64, chunk_size: usize) -> Result<Vec<Recor
                 text: records.get(row.text).to_vec(),
                 fields: records.fields(row).map(|field| records.get(field).to_vec()).collect(),
             }));
-            records.clear();
+            records.clear_rows();
         }
     }
     Ok(found)
