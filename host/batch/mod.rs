@@ -1,18 +1,85 @@
 //! `host batch`: many tenants' jobs, each in a confined process of its own.
+//!
+//! The supervisor reads the operator's file and the names of the job files. Only workers read what tenants wrote.
 
-use crate::error::Result;
+mod crew;
+mod file;
+mod jail;
+mod limits;
+mod listing;
+mod policy;
+mod protocol;
+mod report;
+mod session;
+mod supervisor;
+mod worker;
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::error::{Error, OrCannot, Result};
+use crate::job::Time;
+use crate::plugin::CodeCache;
+use crate::terminal;
+use crate::units::{parse_size, show_size};
+use file::BatchFile;
+pub use worker::{WorkerArgs, work};
 
 #[derive(clap::Args)]
-pub struct Args {}
-
-#[derive(clap::Args)]
-pub struct WorkerArgs {}
-
-pub fn run(args: Args) -> Result<()> {
-    todo!()
+pub struct Args {
+    /// The tenants, with their roots, jobs and limits
+    #[arg(value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    file: PathBuf,
+    /// The moment of every job [default: now]
+    #[arg(long, value_name = "DATE")]
+    time: Option<Time>,
+    /// Memory for all running jobs together [default: half of the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
 }
 
-/// The hidden command that runs one tenant's job.
-pub fn work(args: WorkerArgs) -> Result<()> {
-    todo!()
+pub fn run(args: Args) -> Result<()> {
+    if !cfg!(target_os = "linux") {
+        return Err(Error::usage("`host batch` needs Linux, whose kernel it relies on to measure and end jobs"));
+    }
+    let batch = BatchFile::read(&args.file)?;
+    let memory = args.memory.map_or_else(|| machine_memory().map(|bytes| bytes / 2), Ok)?;
+    if let Some(tenant) = batch.tenants.iter().find(|tenant| tenant.limits.memory > memory) {
+        let (needed, given) = (show_size(tenant.limits.memory), show_size(memory));
+        let message = format!("tenant {} may use {needed} of memory, but the batch has only {given}", tenant.name);
+        return Err(Error::usage(message).with_line("Raise --memory, or lower the tenant's `limits.memory`."));
+    }
+
+    // Without a usable cache, one that lasts for this batch still compiles each plugin only once.
+    let scratch;
+    let cache = match CodeCache::open() {
+        Some(cache) => cache,
+        None => {
+            scratch = tempfile::tempdir().or_cannot("create", "a temporary code cache")?;
+            CodeCache::at(&scratch.path().join("cache"))?
+        }
+    };
+    let program = std::env::current_exe().or_cannot("find", "this program")?;
+    batch.keep_from_tenants("the code cache", cache.path())?;
+    batch.keep_from_tenants("this program", &program)?;
+
+    let time = args.time.unwrap_or_else(Time::now).to_string();
+    let report = supervisor::run(&batch.tenants, session::Site::new(program, cache, time), memory)?;
+    if args.json {
+        terminal::print_json(&report)?;
+    } else {
+        terminal::print(&report)?;
+    }
+    report.verdict()
+}
+
+/// Physical memory, or the container's limit where that is lower.
+fn machine_memory() -> Result<u64> {
+    let physical = crew::proc_size("/proc/meminfo", "MemTotal:")
+        .ok_or_else(|| Error::usage("cannot read the machine's memory from /proc/meminfo; give --memory"))?;
+    let container = fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
+    Ok(physical.min(container.unwrap_or(u64::MAX)))
 }

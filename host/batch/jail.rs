@@ -1,0 +1,119 @@
+//! What a worker gives up before it reads anything of a tenant's.
+
+use std::path::Path;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+
+use super::limits::Allowance;
+use crate::error::{OrCannot, Result};
+use crate::units::{GIB, MIB};
+
+/// How much of the jail the kernel enforces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Landlock {
+    Off,
+    /// An older kernel, which confines files but lacks some of the other rules.
+    Partial,
+    On,
+}
+
+/// All that a worker can still reach.
+pub struct Jail<'a> {
+    pub writable: &'a Path,
+    pub readable: Vec<&'a Path>,
+    /// The TCP ports that it may connect to.
+    pub ports: Vec<u16>,
+}
+
+/// The supervisor holds a job to its allowance. These looser bounds hold between its checks, or if it stalls.
+pub fn set_backstops(allowance: &Allowance, threads: usize) -> Result<()> {
+    // Not the address space, of which Wasmtime reserves 4 GiB for each memory. The data limit counts only what is
+    // writable, though also stacks and spare capacity that are never touched.
+    let data = allowance.memory.saturating_mul(2).saturating_add((128 + 32 * threads as u64) * MIB);
+    for (resource, bound) in [
+        (Resource::Data, data),
+        (Resource::Cpu, allowance.cpu.as_secs().saturating_add(2)),
+        (Resource::Fsize, allowance.output.saturating_add(GIB)),
+        (Resource::Nofile, 1024),
+        // A core dump would put the knowledge's URL into the tenant's root.
+        (Resource::Core, 0),
+    ] {
+        let bound = Some(bound.min(getrlimit(resource).maximum.unwrap_or(u64::MAX)));
+        setrlimit(resource, Rlimit { current: bound, maximum: bound }).or_cannot("limit", "a worker's resources")?;
+    }
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+pub fn die_with(supervisor: i32) -> Result<()> {
+    use rustix::process::{Pid, Signal, getppid, set_parent_process_death_signal};
+
+    set_parent_process_death_signal(Some(Signal::KILL)).or_cannot("tie a worker to", "its supervisor")?;
+    // It may have died before the signal was set.
+    let is_alive = Pid::as_raw(getppid()) == supervisor;
+    is_alive.then_some(()).ok_or("it is gone").or_cannot("tie a worker to", "its supervisor")
+}
+
+#[cfg(target_os = "linux")]
+impl Jail<'_> {
+    /// Binds the calling thread and those that it starts, so it must come before any other thread.
+    pub fn enter(&self) -> Result<Landlock> {
+        Ok(match self.restrict().or_cannot("apply", "Landlock")? {
+            landlock::RulesetStatus::FullyEnforced => Landlock::On,
+            landlock::RulesetStatus::PartiallyEnforced => Landlock::Partial,
+            landlock::RulesetStatus::NotEnforced => Landlock::Off,
+        })
+    }
+
+    fn restrict(&self) -> Result<landlock::RulesetStatus, landlock::RulesetError> {
+        use landlock::{
+            ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
+            RulesetCreatedAttr, RulesetError, Scope, make_bitflags, path_beneath_rules,
+        };
+        /// What the C library reads to look up a database's host name.
+        const RESOLVER: [&str; 8] = [
+            "/etc/hosts",
+            "/etc/host.conf",
+            "/etc/gai.conf",
+            "/etc/resolv.conf",
+            "/etc/nsswitch.conf",
+            "/etc/ld.so.cache",
+            "/usr/lib",
+            "/usr/lib64",
+        ];
+
+        let read = make_bitflags!(AccessFs::{ReadFile | ReadDir});
+        let write = make_bitflags!(AccessFs::{WriteFile | Truncate | MakeReg | MakeDir | RemoveFile | RemoveDir | Refer});
+        let resolver = if self.ports.is_empty() { &[][..] } else { &RESOLVER };
+        let ports = self.ports.iter().map(|&port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp)));
+        let status = Ruleset::default()
+            // Landlock's first version forbids every rename between folders, and so every commit. Go without it there.
+            .set_compatibility(CompatLevel::SoftRequirement)
+            .handle_access(AccessFs::Refer)?
+            .set_compatibility(CompatLevel::BestEffort)
+            .handle_access(AccessFs::from_all(ABI::V6))?
+            .handle_access(AccessNet::from_all(ABI::V6))?
+            .scope(Scope::from_all(ABI::V6))?
+            .create()?
+            .add_rules(path_beneath_rules([self.writable], read | write))?
+            .add_rules(path_beneath_rules(&self.readable, read))?
+            .add_rules(path_beneath_rules(resolver, read))?
+            .add_rules(ports)?
+            .restrict_self()?;
+        Ok(status.ruleset)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn die_with(_supervisor: i32) -> Result<()> {
+    Err(crate::error::Error::usage("workers need Linux"))
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Jail<'_> {
+    pub fn enter(&self) -> Result<Landlock> {
+        Ok(Landlock::Off)
+    }
+}

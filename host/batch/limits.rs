@@ -1,0 +1,121 @@
+//! What a tenant may use in one batch, and what is left of it.
+
+use std::time::Duration;
+
+use clap::{Args, FromArgMatches};
+use serde::{Deserialize, Serialize};
+
+use super::report::Usage;
+use crate::error::Error;
+use crate::plugin;
+use crate::units::{GIB, MIB, parse_duration, parse_size, show_count, show_size};
+
+/// A tenant's jobs run one after another, so `memory` holds for each in turn, and the others for their sum.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "toml::Table")]
+pub struct Limits {
+    pub memory: u64,
+    cpu: Duration,
+    wall: Duration,
+    output: u64,
+    files: u64,
+    /// The sandbox's bounds that the operator set, as flags of `host run`.
+    pub sandbox: Vec<String>,
+}
+
+/// What one job may use.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Allowance {
+    pub memory: u64,
+    pub cpu: Duration,
+    pub wall: Duration,
+    pub output: u64,
+    pub files: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Limit {
+    Memory,
+    Cpu,
+    Wall,
+    Output,
+    Files,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let (cpu, wall) = (Duration::from_secs(60), Duration::from_secs(600));
+        Self { memory: 256 * MIB, cpu, wall, output: 10 * GIB, files: 10_000, sandbox: Vec::new() }
+    }
+}
+
+impl TryFrom<toml::Table> for Limits {
+    type Error = String;
+
+    fn try_from(table: toml::Table) -> Result<Self, String> {
+        let mut limits = Self::default();
+        for (key, value) in table {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            limits.set(&key, &text).map_err(|reason| format!("limits.{key} = {value}: {reason}"))?;
+        }
+        Ok(limits)
+    }
+}
+
+impl Limits {
+    fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
+        match key {
+            "memory" => self.memory = parse_size(text)?,
+            "cpu" => self.cpu = parse_duration(text)?,
+            "wall" => self.wall = parse_duration(text)?,
+            "output" => self.output = parse_size(text)?,
+            "files" => self.files = text.parse().ok().filter(|&files| files > 0).ok_or("expected a number above zero")?,
+            _ => self.sandbox.push(sandbox_flag(key, text)?),
+        }
+        Ok(())
+    }
+
+    /// What is left after `used`, or the limit that is used up.
+    pub fn after(&self, used: &Usage) -> Result<Allowance, Limit> {
+        let left = Allowance {
+            memory: self.memory,
+            cpu: self.cpu.saturating_sub(used.cpu),
+            wall: self.wall.saturating_sub(used.wall),
+            output: self.output.saturating_sub(used.written.bytes),
+            files: self.files.saturating_sub(used.written.files),
+        };
+        match left {
+            Allowance { cpu: Duration::ZERO, .. } => Err(Limit::Cpu),
+            Allowance { wall: Duration::ZERO, .. } => Err(Limit::Wall),
+            Allowance { output: 0, .. } => Err(Limit::Output),
+            Allowance { files: 0, .. } => Err(Limit::Files),
+            _ => Ok(left),
+        }
+    }
+
+    /// Reads as "`what_happened`: the tenant's jobs may use 1m of CPU time in all".
+    pub fn error(&self, limit: Limit, what_happened: &str) -> Error {
+        let show_time = |time: Duration| format!("{:#}", jiff::SignedDuration::try_from(time).unwrap_or_default());
+        let (key, bound) = match limit {
+            Limit::Memory => ("memory", format!("use {} of memory", show_size(self.memory))),
+            Limit::Cpu => ("cpu", format!("use {} of CPU time in all", show_time(self.cpu))),
+            Limit::Wall => ("wall", format!("run for {} in all", show_time(self.wall))),
+            Limit::Output => ("output", format!("write {} in all, staging included", show_size(self.output))),
+            Limit::Files => ("files", format!("write {} in all", show_count(self.files, "file"))),
+        };
+        Error::limit(key, format!("{what_happened}: the tenant's jobs may {bound} (limits.{key})"))
+    }
+}
+
+fn sandbox_flag(key: &str, text: &str) -> Result<String, String> {
+    let command = plugin::Limits::augment_args(clap::Command::new("limits").no_binary_name(true));
+    let known: Vec<&str> = command.get_arguments().filter_map(clap::Arg::get_long).collect();
+    if !known.contains(&key) {
+        return Err(format!("no such limit; there are memory, cpu, wall, output, files, {}", known.join(", ")));
+    }
+    let flag = format!("--{key}={text}");
+    match command.try_get_matches_from([&flag]).and_then(|matches| plugin::Limits::from_arg_matches(&matches)) {
+        Ok(_) => Ok(flag),
+        Err(error) => Err(std::error::Error::source(&error).map_or(error.kind().to_string(), ToString::to_string)),
+    }
+}

@@ -1,0 +1,94 @@
+//! What a tenant's job file may say, and what the operator says for it.
+
+use super::limits::Allowance;
+use super::protocol::Job;
+use crate::error::{Error, Result};
+use crate::job::file::JobFile;
+use crate::job::{Options, Time};
+use crate::storage::Location;
+use crate::terminal::quote;
+use crate::units::GIB;
+
+/// A list of what is allowed, so that a flag which `host run` gains later is refused until it is known to be safe.
+const TENANT_KEYS: &[&str] = &[
+    "input",
+    "output",
+    "plugin",
+    "settings",
+    "format",
+    "pattern",
+    "separator",
+    "squeeze",
+    "header",
+    "columns",
+    "encoding",
+    "max-record",
+    "max-rejects",
+    "map",
+    "knowledge",
+    "lookup",
+    "min-hits",
+    "reduce",
+    "key",
+    "value",
+    "reducers",
+    "writers",
+    "keep-empty",
+    "compress",
+    "split-size",
+    "if-exists",
+    "force",
+    "run-id",
+    "no-sync",
+];
+
+pub fn read_job(job: &Job, allowance: &Allowance) -> Result<Options> {
+    let refuse = |reason: String| Error::usage(format!("{}: {reason}", job.file.display()));
+    let mut file = JobFile::read(&job.file)?;
+    if let Some(key) = file.keys().find(|key| !TENANT_KEYS.contains(key)) {
+        let error = refuse(format!("a tenant's job cannot set {}", quote(key)));
+        return Err(error.with_line(format_args!("It can set: {}.", TENANT_KEYS.join(", "))));
+    }
+    for key in ["input", "output", "plugin", "knowledge"] {
+        if file.get(key).is_some_and(names_url) {
+            return Err(refuse(format!("a tenant's job cannot name a URL, and its `{key}` does")));
+        }
+    }
+    let source = file.get("knowledge").and_then(|name| job.sources.get_key_value(name.as_str()?));
+    if source.is_some() {
+        file.take("knowledge");
+    }
+
+    let time: Time = job.time.parse().map_err(Error::usage)?;
+    let mut options = file.into_options(&time, &operator_flags(job, allowance))?;
+    if let Some((name, source)) = source {
+        options.enrich.use_named(name, &source.url, source.query.as_deref());
+    }
+    // Standard input is the line to the supervisor.
+    if options.inputs.is_empty() || options.inputs.contains(&Location::Local("-".into())) {
+        return Err(refuse("a tenant's job has no standard input; name its files in `input`".to_owned()));
+    }
+    Ok(options)
+}
+
+fn names_url(value: &toml::Value) -> bool {
+    match value {
+        toml::Value::Array(values) => values.iter().any(names_url),
+        value => value.as_str().is_some_and(|text| text.contains("://")),
+    }
+}
+
+fn operator_flags(job: &Job, allowance: &Allowance) -> Vec<String> {
+    let mut flags = vec![
+        format!("--threads={}", job.threads),
+        // The rest is for plugins, knowledge and the program itself.
+        format!("--memory={}", allowance.memory.div_ceil(4)),
+        format!("--max-output={}", allowance.output),
+        format!("--max-files={}", allowance.files),
+    ];
+    if !job.sandbox_flags.iter().any(|flag| flag.starts_with("--plugin-memory=")) {
+        flags.push(format!("--plugin-memory={}", allowance.memory.div_ceil(2).min(4 * GIB)));
+    }
+    flags.extend_from_slice(&job.sandbox_flags);
+    flags
+}

@@ -1,0 +1,200 @@
+//! What each job came to and what it used, with totals by tenant. The names appear in JSON output.
+
+use std::fmt::{self, Display};
+use std::ops::AddAssign;
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::HumanCount;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::jail::Landlock;
+use crate::error::{Error, Kind, Result};
+use crate::terminal;
+use crate::units::{show_count, show_size};
+
+#[derive(Serialize)]
+pub struct Report {
+    version: u32,
+    time: String,
+    /// `None` where no worker ran.
+    landlock: Option<Landlock>,
+    jobs: Vec<JobReport>,
+    tenants: Vec<TenantReport>,
+}
+
+#[derive(Serialize)]
+pub struct JobReport {
+    tenant: String,
+    job: String,
+    outcome: Outcome,
+    limit: Option<String>,
+    error: Option<Error>,
+    #[serde(flatten)]
+    usage: Usage,
+    /// The job's warnings, and what its plugins printed.
+    log: String,
+}
+
+#[derive(Serialize)]
+struct TenantReport {
+    tenant: String,
+    jobs: u64,
+    failed: u64,
+    #[serde(flatten)]
+    usage: Usage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Committed,
+    /// The output holds this very run already, or an appending job found no new input.
+    Skipped,
+    Failed,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Usage {
+    #[serde(rename = "cpu_seconds", serialize_with = "seconds")]
+    pub cpu: Duration,
+    #[serde(rename = "wall_seconds", serialize_with = "seconds")]
+    pub wall: Duration,
+    pub peak_memory: u64,
+    #[serde(flatten)]
+    pub written: Written,
+}
+
+/// What a job committed.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Written {
+    pub records_read: u64,
+    pub records_written: u64,
+    pub records_rejected: u64,
+    pub files: u64,
+    pub bytes: u64,
+}
+
+fn seconds<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(time.as_micros() as f64 / 1e6)
+}
+
+impl AddAssign for Usage {
+    /// For work that ran in turn, so the peak is the higher one.
+    fn add_assign(&mut self, later: Self) {
+        self.cpu += later.cpu;
+        self.wall += later.wall;
+        self.peak_memory = self.peak_memory.max(later.peak_memory);
+        let (sum, later) = (&mut self.written, later.written);
+        sum.records_read = sum.records_read.saturating_add(later.records_read);
+        sum.records_written = sum.records_written.saturating_add(later.records_written);
+        sum.records_rejected = sum.records_rejected.saturating_add(later.records_rejected);
+        sum.files = sum.files.saturating_add(later.files);
+        sum.bytes = sum.bytes.saturating_add(later.bytes);
+    }
+}
+
+impl JobReport {
+    pub fn new(tenant: &str, job: &Path, result: Result<Outcome>, usage: Usage, log: String) -> Self {
+        let (outcome, mut error) = result.map_or_else(|error| (Outcome::Failed, Some(error)), |outcome| (outcome, None));
+        let limit = error.as_mut().and_then(|error| error.limit.take());
+        Self { tenant: tenant.to_owned(), job: job.display().to_string(), outcome, limit, error, usage, log }
+    }
+
+    /// Shows the job's log and error as it ends. Every line names the job, so no tenant can speak for another.
+    pub fn announce(&self) {
+        let error = self.error.as_ref().map(|error| format!("error: {error}")).unwrap_or_default();
+        for line in self.log.lines().chain(error.lines()) {
+            terminal::say(format_args!("{} {}: {line}", self.tenant, one_line(&self.job)));
+        }
+    }
+}
+
+impl Report {
+    /// `jobs` holds each tenant's together.
+    pub fn new(time: String, landlock: Option<Landlock>, jobs: Vec<JobReport>) -> Self {
+        let total = |jobs: &[JobReport]| {
+            let mut usage = Usage::default();
+            jobs.iter().for_each(|job| usage += job.usage);
+            TenantReport { tenant: jobs[0].tenant.clone(), jobs: jobs.len() as u64, failed: failures(jobs), usage }
+        };
+        let tenants = jobs.chunk_by(|a, b| a.tenant == b.tenant).map(total).collect();
+        Self { version: 1, time, landlock, jobs, tenants }
+    }
+
+    pub fn verdict(&self) -> Result<()> {
+        match failures(&self.jobs) {
+            0 => Ok(()),
+            failed => {
+                Err(Error::new(Kind::Input, format!("{failed} of {} failed", show_count(self.jobs.len() as u64, "job"))))
+            }
+        }
+    }
+}
+
+fn failures(jobs: &[JobReport]) -> u64 {
+    jobs.iter().filter(|job| job.outcome == Outcome::Failed).count() as u64
+}
+
+impl Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let jobs = self.jobs.iter().map(|job| {
+            let outcome = match job.outcome {
+                Outcome::Committed => "committed",
+                Outcome::Skipped => "skipped",
+                Outcome::Failed => "failed",
+            };
+            let limit = one_line(job.limit.as_deref().unwrap_or("-"));
+            (vec![job.tenant.clone(), one_line(&job.job), outcome.to_owned(), limit], job.usage)
+        });
+        write_table(formatter, &["TENANT", "JOB", "OUTCOME", "LIMIT"], jobs)?;
+        let tenants = self.tenants.iter().map(|total| {
+            (vec![total.tenant.clone(), total.jobs.to_string(), total.failed.to_string()], total.usage)
+        });
+        write_table(formatter, &["TENANT", "JOBS", "FAILED"], tenants)?;
+        formatter.write_str(match self.landlock {
+            Some(Landlock::On) => "Landlock: on",
+            Some(Landlock::Partial) => "Landlock: partial (this kernel confines files, but lacks some other rules)",
+            Some(Landlock::Off) => "Landlock: off (this kernel lacks it; paths are still confined to each root)",
+            None => "Landlock: not tried, as no job started",
+        })
+    }
+}
+
+/// Each row is its labels, set left, and its usage, set right. A blank line follows.
+fn write_table(
+    formatter: &mut fmt::Formatter<'_>,
+    labels: &[&str],
+    rows: impl Iterator<Item = (Vec<String>, Usage)>,
+) -> fmt::Result {
+    const FIGURES: [&str; 8] = ["CPU", "WALL", "MEMORY", "READ", "WRITTEN", "REJECTED", "FILES", "BYTES"];
+    let mut table: Vec<Vec<String>> = vec![labels.iter().chain(&FIGURES).map(ToString::to_string).collect()];
+    for (mut row, Usage { cpu, wall, peak_memory, written }) in rows {
+        let counts = [written.records_read, written.records_written, written.records_rejected, written.files];
+        row.extend([cpu, wall].map(|time| format!("{:.2}s", time.as_secs_f64())));
+        row.push(show_size(peak_memory));
+        row.extend(counts.map(|count| HumanCount(count).to_string()));
+        row.push(show_size(written.bytes));
+        table.push(row);
+    }
+    // One tenant's long file name must not widen every other row.
+    let width = |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60);
+    let widths: Vec<usize> = (0..table[0].len()).map(width).collect();
+    for row in &table {
+        for (column, (cell, width)) in row.iter().zip(&widths).enumerate() {
+            let gap = if column == 0 { "" } else { "  " };
+            if column < labels.len() {
+                write!(formatter, "{gap}{cell:<width$}")?;
+            } else {
+                write!(formatter, "{gap}{cell:>width$}")?;
+            }
+        }
+        writeln!(formatter)?;
+    }
+    writeln!(formatter)
+}
+
+/// A file's name may hold a line feed, and could then forge a row.
+fn one_line(text: &str) -> String {
+    text.replace('\n', "\\n").replace('\t', "\\t")
+}

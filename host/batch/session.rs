@@ -1,0 +1,203 @@
+//! The supervisor's side of one job: its worker, the compilers that it asks for, and the sweep if it is killed.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use tokio::io::{self, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::sync::Mutex;
+
+use super::crew::{Crew, Worker};
+use super::jail::Landlock;
+use super::limits::{Allowance, Limit, Limits};
+use super::protocol::{self, Assignment, Job, LONGEST_MESSAGE, Message, Work};
+use super::report::{Outcome, Usage, Written};
+use crate::error::{Error, Kind, OrCannot, Result};
+use crate::plugin::CodeCache;
+
+/// What all jobs of a batch share.
+pub struct Site {
+    program: PathBuf,
+    cache: CodeCache,
+    pub time: String,
+    /// The weakest that any worker has reported.
+    pub landlock: Cell<Option<Landlock>>,
+    /// By SHA-256, so that a plugin which many tenants use is compiled once.
+    compiling: RefCell<HashMap<String, Rc<Mutex<()>>>>,
+}
+
+/// What became of a job.
+pub struct Ran {
+    pub result: Result<Outcome>,
+    pub usage: Usage,
+    pub log: String,
+    /// Whether its staging may still take up the tenant's disk.
+    pub left_staging: bool,
+}
+
+/// Why a worker gave no verdict of its own.
+enum Stop {
+    Overran(Limit),
+    Died(ExitStatus),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+type Verdict = Result<Option<(Outcome, Written)>>;
+
+impl Site {
+    pub fn new(program: PathBuf, cache: CodeCache, time: String) -> Self {
+        Self { program, cache, time, landlock: Cell::new(None), compiling: RefCell::default() }
+    }
+
+    /// Runs a job until it ends, passes its allowance, or `interrupted` is ready.
+    pub async fn run(&self, job: Job, limits: &Limits, allowance: Allowance, interrupted: impl Future) -> Ran {
+        let root = job.root.clone();
+        let session = Session::new(self, allowance);
+        let ending = tokio::select! {
+            biased;
+            ending = session.oversee(Work::Job(job)) => ending,
+            _ = interrupted => Err(Error::new(Kind::Interrupted, "stopped, as the batch was interrupted").into()),
+        };
+        let (mut usage, log) = session.crew.dismiss().await;
+
+        let mut left_staging = false;
+        if let (Err(_), Some(output)) = (&ending, session.output.take()) {
+            // The job may have used up the tenant's time, so the sweep has a little of its own.
+            let (cpu, wall) = (Duration::from_secs(10), Duration::from_secs(60));
+            let memory = allowance.memory.max(Limits::default().memory);
+            let sweep = Session::new(self, Allowance { cpu, wall, memory, ..allowance });
+            left_staging = !matches!(sweep.oversee(Work::Sweep { root, output }).await, Ok(Ok(_)));
+            usage += sweep.crew.dismiss().await.0;
+        }
+
+        let stopped = if session.is_compiling.get() { "stopped while compiling a plugin" } else { "stopped" };
+        let result = match ending {
+            Ok(Ok(Some((outcome, written)))) => {
+                usage.written = written;
+                Ok(outcome)
+            }
+            Ok(Ok(None)) => Err(Error::new(Kind::Internal, "the worker ended without running the job")),
+            Ok(Err(error)) | Err(Stop::Failed(error)) => Err(match error.limit.as_deref() {
+                Some("max-output") => limits.error(Limit::Output, stopped),
+                Some("max-files") => limits.error(Limit::Files, stopped),
+                _ => error,
+            }),
+            Err(Stop::Overran(limit)) => Err(limits.error(limit, stopped)),
+            Err(Stop::Died(status)) => Err(match backstop_that_killed(status, &usage, &allowance, &log) {
+                Some(limit) => limits.error(limit, stopped),
+                None => Error::new(Kind::Internal, format!("{stopped}: its process crashed ({status})")),
+            }),
+        };
+        Ran { result, usage, log, left_staging }
+    }
+}
+
+fn backstop_that_killed(status: ExitStatus, usage: &Usage, allowance: &Allowance, log: &str) -> Option<Limit> {
+    match Signal::from_named_raw(status.signal()?)? {
+        Signal::KILL | Signal::XCPU if usage.cpu >= allowance.cpu => Some(Limit::Cpu),
+        Signal::XFSZ => Some(Limit::Output),
+        // Rust's last words when the kernel refuses it memory.
+        Signal::ABORT if log.contains("memory allocation of ") => Some(Limit::Memory),
+        _ => None,
+    }
+}
+
+struct Session<'a> {
+    site: &'a Site,
+    allowance: Allowance,
+    crew: Crew,
+    output: RefCell<Option<PathBuf>>,
+    is_compiling: Cell<bool>,
+}
+
+impl<'a> Session<'a> {
+    fn new(site: &'a Site, allowance: Allowance) -> Self {
+        Self { site, allowance, crew: Crew::new(), output: RefCell::new(None), is_compiling: Cell::new(false) }
+    }
+
+    async fn oversee(&self, work: Work) -> Result<Verdict, Stop> {
+        tokio::select! {
+            // A verdict that is in stands, so that a job which has committed is not called failed.
+            biased;
+            verdict = self.converse(work) => verdict,
+            limit = self.crew.overrun(&self.allowance) => Err(Stop::Overran(limit)),
+        }
+    }
+
+    async fn converse(&self, work: Work) -> Result<Verdict, Stop> {
+        let mut worker = self.assign(work).await?;
+        loop {
+            match self.listen(&mut worker.output, worker.pid).await? {
+                Message::Jailed(state) => self.note_landlock(state),
+                Message::Writing(output) => *self.output.borrow_mut() = Some(output),
+                Message::Compile { sha256, len } => {
+                    self.is_compiling.set(true);
+                    let mut plugin = (&mut worker.output).take(len);
+                    let compiled = self.compile(sha256, &mut plugin).await?;
+                    self.is_compiling.set(false);
+                    // A worker that has died in the meantime is noticed at its next message.
+                    io::copy(&mut plugin, &mut io::sink()).await.ok();
+                    worker.input.write_all(&protocol::encode(&compiled)?).await.ok();
+                }
+                Message::Done(verdict) => return Ok(verdict),
+            }
+        }
+    }
+
+    /// The bytes only pass through. The compiler works out their hash itself, so a false `sha256` misplaces nothing.
+    async fn compile(&self, sha256: String, plugin: &mut (impl AsyncRead + Unpin)) -> Result<Result<()>, Stop> {
+        let turn = Rc::clone(self.site.compiling.borrow_mut().entry(sha256.clone()).or_default());
+        let had_to_wait = turn.try_lock().is_err();
+        let _turn = turn.lock().await;
+        // Otherwise the worker has just tried what the cache holds, and could not use it.
+        if had_to_wait && self.site.cache.holds(&sha256) {
+            return Ok(Ok(()));
+        }
+        let Worker { pid, mut input, mut output } = self.assign(Work::Compile).await?;
+        io::copy(plugin, &mut input).await.ok();
+        drop(input);
+        loop {
+            match self.listen(&mut output, pid).await? {
+                Message::Jailed(state) => self.note_landlock(state),
+                Message::Done(verdict) => {
+                    self.crew.reap(pid).await.or_cannot("wait for", "the compiler")?;
+                    return Ok(verdict.map(drop));
+                }
+                _ => return Err(Error::new(Kind::Internal, "the compiler spoke out of turn").into()),
+            }
+        }
+    }
+
+    async fn assign(&self, work: Work) -> Result<Worker> {
+        let assignment = Assignment { allowance: self.allowance, cache: self.site.cache.path().to_owned(), work };
+        let line = protocol::encode(&assignment)?;
+        let mut worker = self.crew.start(&self.site.program).or_cannot("start", "a worker")?;
+        // If it has died already, `listen` finds out how.
+        worker.input.write_all(&line).await.ok();
+        Ok(worker)
+    }
+
+    async fn listen(&self, output: &mut (impl io::AsyncBufRead + Unpin), pid: Pid) -> Result<Message, Stop> {
+        let mut line = Vec::new();
+        output.take(LONGEST_MESSAGE).read_until(b'\n', &mut line).await.or_cannot("read from", "a worker")?;
+        if line.is_empty() {
+            return Err(Stop::Died(self.crew.reap(pid).await.or_cannot("wait for", "a worker")?));
+        }
+        Ok(protocol::decode(&line)?)
+    }
+
+    fn note_landlock(&self, state: Landlock) {
+        self.site.landlock.update(|weakest| Some(weakest.map_or(state, |weakest| weakest.min(state))));
+    }
+}

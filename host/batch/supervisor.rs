@@ -1,0 +1,135 @@
+//! Decides whose job runs when.
+//!
+//! Each tenant has one job running, and all tenants run at once, so the kernel shares the cores among them and no
+//! queue forms behind a long job. One job at a time also makes a limit on their sum exact: each job is allowed what
+//! the ones before it left. Tenants wait only for memory, in turn, and go to the back of the line after every job.
+
+use std::cell::Cell;
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use futures::future::join_all;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Semaphore, watch};
+
+use super::file::Tenant;
+use super::listing::{self, Listed};
+use super::protocol::Job;
+use super::report::{JobReport, Report, Usage};
+use super::session::{Ran, Site};
+use crate::error::{Error, Kind, OrCannot, Result};
+use crate::terminal;
+use crate::units::{MIB, show_size};
+
+const MOST_RUNNING_JOBS: u64 = 256;
+/// A job gets no more threads than its memory has room for.
+const MEMORY_PER_THREAD: u64 = 64 * MIB;
+
+struct Supervisor {
+    site: Site,
+    cores: usize,
+    memory: u64,
+    /// One permit is one MiB. It serves those who wait in order.
+    free_memory: Semaphore,
+    unfinished_tenants: Cell<usize>,
+    interrupted: watch::Sender<bool>,
+}
+
+pub fn run(tenants: &[Tenant], site: Site, memory: u64) -> Result<Report> {
+    let memory = memory.min(u64::from(u32::MAX) * MIB);
+    let supervisor = Supervisor {
+        site,
+        cores: std::thread::available_parallelism().map_or(1, NonZero::get),
+        memory,
+        free_memory: Semaphore::new(memory.div_ceil(MIB) as usize),
+        unfinished_tenants: Cell::new(tenants.len()),
+        interrupted: watch::Sender::new(false),
+    };
+    let wanted = tenants.iter().map(|tenant| tenant.limits.memory).fold(0, u64::saturating_add);
+    if wanted > memory {
+        let (wanted, memory) = (show_size(wanted), show_size(memory));
+        terminal::note(format_args!("tenants take turns: their memory limits add up to {wanted}; --memory is {memory}"));
+    }
+    // Every worker has three pipes. Where this fails, a job that finds no descriptor fails alone.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(8).build();
+    let jobs = runtime.or_cannot("start", "the supervisor")?.block_on(supervisor.run_all(tenants))?;
+    Ok(Report::new(supervisor.site.time, supervisor.site.landlock.get(), jobs))
+}
+
+impl Supervisor {
+    async fn run_all(&self, tenants: &[Tenant]) -> Result<Vec<JobReport>> {
+        let mut interrupt = signal(SignalKind::interrupt()).or_cannot("watch for", "Ctrl-C")?;
+        let mut terminate = signal(SignalKind::terminate()).or_cannot("watch for", "SIGTERM")?;
+        let interrupted = self.interrupted.clone();
+        tokio::spawn(async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            interrupted.send_replace(true);
+        });
+        Ok(join_all(tenants.iter().map(|tenant| self.run_tenant(tenant))).await.into_iter().flatten().collect())
+    }
+
+    async fn run_tenant(&self, tenant: &Tenant) -> Vec<JobReport> {
+        let (root, patterns) = (tenant.root.clone(), tenant.jobs.clone());
+        let listed = tokio::task::spawn_blocking(move || listing::list(&root, &patterns)).await;
+        let listed = listed.unwrap_or_else(|cause| {
+            vec![Listed { path: PathBuf::new(), problem: Some(Error::io("list", "the job files", cause)) }]
+        });
+
+        let mut reports = Vec::with_capacity(listed.len());
+        let mut used = Usage::default();
+        let mut left_staging = false;
+        for Listed { path, problem } in listed {
+            let ran = match problem {
+                Some(error) => Err(error),
+                None if left_staging => Err(Error::limit(
+                    "output",
+                    "not started: the staging of an earlier job could not be removed, and counts as output",
+                )),
+                None => self.run_job(tenant, path.clone(), &used).await,
+            };
+            let report = match ran {
+                Ok(ran) => {
+                    used += ran.usage;
+                    left_staging = ran.left_staging;
+                    JobReport::new(&tenant.name, &path, ran.result, ran.usage, ran.log)
+                }
+                Err(error) => JobReport::new(&tenant.name, &path, Err(error), Usage::default(), String::new()),
+            };
+            report.announce();
+            reports.push(report);
+        }
+        self.unfinished_tenants.update(|count| count - 1);
+        reports
+    }
+
+    /// An error means that the job was not started.
+    async fn run_job(&self, tenant: &Tenant, file: PathBuf, used: &Usage) -> Result<Ran> {
+        let limits = &tenant.limits;
+        let allowance = limits.after(used).map_err(|limit| limits.error(limit, "not started"))?;
+        let reserved = limits.memory.max(self.memory / MOST_RUNNING_JOBS).div_ceil(MIB) as u32;
+        let _admitted = tokio::select! {
+            biased;
+            () = self.interruption() => return Err(Error::new(Kind::Interrupted, "not started, as the batch was interrupted")),
+            permit = self.free_memory.acquire_many(reserved) => permit,
+        };
+
+        let share_of_cores = self.cores.div_ceil(self.unfinished_tenants.get());
+        let job = Job {
+            root: tenant.root.clone(),
+            file,
+            time: self.site.time.clone(),
+            threads: share_of_cores.min((limits.memory / MEMORY_PER_THREAD) as usize).max(1),
+            sandbox_flags: limits.sandbox.clone(),
+            sources: tenant.knowledge.clone(),
+        };
+        Ok(self.site.run(job, limits, allowance, self.interruption()).await)
+    }
+
+    async fn interruption(&self) {
+        self.interrupted.subscribe().wait_for(|&interrupted| interrupted).await.ok();
+    }
+}

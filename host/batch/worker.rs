@@ -1,0 +1,117 @@
+//! The hidden `host worker`: one process that jails itself, does one piece of a tenant's work, and says how it went.
+
+use std::io::{self, BufRead, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::file::Source;
+use super::jail::{self, Jail};
+use super::limits::Allowance;
+use super::policy;
+use super::protocol::{self, Assignment, Job, Message, Work};
+use super::report::{Outcome, Written};
+use crate::error::{Error, OrCannot, Result};
+use crate::parallel::lock;
+use crate::plugin::{self, CodeCache};
+use crate::storage::{Location, local};
+use crate::{commit, run, terminal};
+
+/// An error may quote a tenant's text at any length, and must fit into a message even when escaped.
+const LONGEST_ERROR: usize = 4096;
+
+#[derive(clap::Args)]
+pub struct WorkerArgs {
+    /// The process id of the `host batch` that started this one
+    supervisor: i32,
+}
+
+pub fn work(args: WorkerArgs) -> Result<()> {
+    jail::die_with(args.supervisor)?;
+    terminal::set_quiet(true);
+    let Assignment { allowance, cache, work } = receive()?;
+    let threads = if let Work::Job(job) = &work { job.threads } else { 1 };
+    let verdict = jail::set_backstops(&allowance, threads).and_then(|()| match work {
+        Work::Job(job) => run_job(&job, &allowance, cache).map(Some),
+        Work::Compile => compile(&cache).map(|()| None),
+        Work::Sweep { root, output } => sweep(&root, output).map(|()| None),
+    });
+    send(&Message::Done(verdict.map_err(shorten)), &[])
+}
+
+fn run_job(job: &Job, allowance: &Allowance, cache: PathBuf) -> Result<(Outcome, Written)> {
+    let ports = job.sources.values().filter_map(Source::port).collect();
+    enter_root(Jail { writable: &job.root, readable: vec![&cache], ports })?;
+    plugin::read_only_cache(cache, ask_for_compiler);
+
+    let options = policy::read_job(job, allowance)?;
+    let output = options.output.clone();
+    if let Location::Local(path) = &output {
+        send(&Message::Writing(path.clone()), &[])?;
+    }
+    let summary = run::execute(options, true).inspect_err(|_| {
+        // No one will resume it. What cannot be swept now is what the job itself could not reach.
+        commit::sweep(&output).ok();
+    })?;
+    if summary.outcome != run::Outcome::Committed {
+        return Ok((Outcome::Skipped, Written::default()));
+    }
+    let written = Written {
+        records_read: summary.counts.read,
+        records_written: summary.counts.written,
+        records_rejected: summary.counts.rejected(),
+        files: summary.files,
+        bytes: summary.bytes,
+    };
+    Ok((Outcome::Committed, written))
+}
+
+fn compile(cache: &Path) -> Result<()> {
+    let cache = CodeCache::at(cache)?;
+    enter(&Jail { writable: cache.path(), readable: Vec::new(), ports: Vec::new() })?;
+    let mut plugin = Vec::new();
+    io::stdin().read_to_end(&mut plugin).or_cannot("read", "the plugin to compile")?;
+    cache.compile(&plugin)
+}
+
+fn sweep(root: &Path, output: PathBuf) -> Result<()> {
+    enter_root(Jail { writable: root, readable: Vec::new(), ports: Vec::new() })?;
+    commit::sweep(&Location::Local(output))
+}
+
+fn enter_root(jail: Jail) -> Result<()> {
+    let root = jail.writable;
+    std::env::set_current_dir(root).and_then(|()| local::confine(root)).or_cannot("open", "the tenant's root")?;
+    enter(&jail)
+}
+
+fn enter(jail: &Jail) -> Result<()> {
+    send(&Message::Jailed(jail.enter()?), &[])
+}
+
+fn ask_for_compiler(plugin: &plugin::Source) -> Result<()> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = lock(&ONE_AT_A_TIME);
+    send(&Message::Compile { sha256: plugin.sha256().to_owned(), len: plugin.bytes().len() as u64 }, plugin.bytes())?;
+    receive()?
+}
+
+fn shorten(mut error: Error) -> Error {
+    if error.message.len() > LONGEST_ERROR {
+        error.message.truncate(error.message.floor_char_boundary(LONGEST_ERROR));
+        error.message.push('…');
+    }
+    error
+}
+
+fn receive<T: serde::de::DeserializeOwned>() -> Result<T> {
+    let mut line = Vec::new();
+    io::stdin().lock().read_until(b'\n', &mut line).or_cannot("read from", "the supervisor")?;
+    protocol::decode(&line)
+}
+
+fn send(message: &Message, payload: &[u8]) -> Result<()> {
+    let line = protocol::encode(message)?;
+    let mut pipe = io::stdout().lock();
+    let sent = pipe.write_all(&line).and_then(|()| pipe.write_all(payload)).and_then(|()| pipe.flush());
+    sent.or_cannot("write to", "the supervisor")
+}
