@@ -1,1 +1,11 @@
 //! `host batch`.
+#![cfg(target_os = "linux")]
+
+mod batch_file;
+mod confinement;
+mod knowledge;
+mod limits;
+mod misbehaving;
+mod nightly;
+mod operator;
+mod supervision;

@@ -1,0 +1,67 @@
+//! The same batch, run again and on later nights.
+
+use super::operator::{COPY, Operator, SCORES};
+
+#[test]
+fn each_night_has_its_own_paths_and_a_rerun_does_only_what_is_missing() {
+    let operator = Operator::new();
+    operator.tenant("a", "").write("a/web/2026-03-01", "first\n").write("a/web/2026-03-02", "second\n");
+    for job in ["app", "web"] {
+        let paths = format!("input = ['../{job}/{{time:%Y-%m-%d}}']\noutput = '../out/{job}/{{time:%Y-%m-%d}}'");
+        operator.write(&format!("a/jobs/{job}.toml"), paths);
+    }
+    let report = operator.run("--time 2026-03-01", 1);
+    report.job("a", "app").failed_with("2026-03-01");
+    report.job("a", "web").is("committed");
+
+    operator.write("a/app/2026-03-01", "late\n").write("a/app/2026-03-02", "prompt\n");
+    let report = operator.run("--time 2026-03-01", 0);
+    report.job("a", "app").is("committed");
+    assert_eq!(report.job("a", "web").is("skipped").figure("bytes"), 0.0);
+
+    operator.run("--time 2026-03-02T23:30:00-08:00", 0).job("a", "web").is("committed");
+    assert_eq!(operator.text("a/out/web/2026-03-01/part-m-00000"), "first\n");
+    assert_eq!(operator.text("a/out/web/2026-03-02/part-m-00000"), "second\n");
+}
+
+#[test]
+fn a_job_is_skipped_only_while_its_settings_inputs_and_output_stand() {
+    let operator = Operator::new();
+    let replaces = format!("{COPY}\nif-exists = 'replace'");
+    let outcome = |expected| {
+        operator.run("", 0).job("a", "j").is(expected);
+    };
+    operator.tenant("a", "").job("a", "j", &replaces);
+    outcome("committed");
+    outcome("skipped");
+
+    operator.write("a/in.tsv", format!("{SCORES}dee\t70\n"));
+    outcome("committed");
+    operator.job("a", "j", &format!("{replaces}\nreduce = 'sort'"));
+    outcome("committed");
+    std::fs::remove_dir_all(operator.path("a/out/j")).unwrap();
+    outcome("committed");
+
+    // What is left of the limits differs from run to run, and is no setting of the job.
+    operator.write("batch.toml", operator.text("batch.toml") + "limits = { memory = '200MiB', files = 7 }");
+    outcome("skipped");
+}
+
+#[test]
+fn a_changed_job_does_not_overwrite_unless_it_says_so() {
+    let operator = Operator::new();
+    operator.tenant("a", "").job("a", "j", COPY).run("", 0);
+    operator.write("a/in.tsv", "changed\n");
+    operator.run("", 1).job("a", "j").failed_with("if-exists");
+    assert_eq!(operator.text("a/out/j/part-m-00000"), SCORES);
+}
+
+#[test]
+fn a_job_whose_names_hold_the_date_runs_again_on_another_date() {
+    let operator = Operator::new();
+    operator.tenant("a", "").job("a", "j", &format!("{COPY}\nplugin = ['dated']\nif-exists = 'replace'"));
+    operator.run("--time 2026-03-01", 0);
+    operator.run("--time 2026-03-01", 0).job("a", "j").is("skipped");
+    operator.run("--time 2026-03-02", 0).job("a", "j").is("committed");
+    assert!(operator.names("a/out/j")[0].contains("20260302"));
+}
