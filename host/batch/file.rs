@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::Limits;
 use super::listing::JobPattern;
+use crate::enrich::Address;
 use crate::error::{Error, Result};
 use crate::terminal::quote;
 
@@ -40,10 +41,12 @@ pub struct Source {
 }
 
 impl Source {
-    /// `None` where the URL is not MySQL's.
-    pub fn port(&self) -> Option<u16> {
-        let url = url::Url::parse(&self.url).ok().filter(|url| url.scheme() == "mysql" && url.has_host())?;
-        Some(url.port().unwrap_or(3306))
+    pub fn address(&self) -> Result<Address, String> {
+        let address: Address = self.url.parse()?;
+        if address.authority_file.as_ref().is_some_and(|path| path.is_relative()) {
+            return Err("ssl-ca must be an absolute path, as a job runs in its tenant's root".to_owned());
+        }
+        Ok(address)
     }
 }
 
@@ -80,8 +83,8 @@ impl BatchFile {
             if jobs.is_empty() {
                 return Err(format!("tenant {name} has no `jobs`; give it some, such as [\"jobs/*.toml\"]"));
             }
-            if let Some((source, _)) = knowledge.iter().find(|(_, source)| source.port().is_none()) {
-                return Err(format!("tenant {name}: the url of knowledge.{source} must be mysql://USER@HOST/DATABASE"));
+            for (key, source) in knowledge {
+                source.address().map_err(|reason| format!("tenant {name}: knowledge.{key}.url: {reason}"))?;
             }
         }
         Ok(())

@@ -87,7 +87,9 @@ impl Jail<'_> {
         let read = make_bitflags!(AccessFs::{ReadFile | ReadDir});
         let write = make_bitflags!(AccessFs::{WriteFile | Truncate | MakeReg | MakeDir | RemoveFile | RemoveDir | Refer});
         let resolver = if self.ports.is_empty() { &[][..] } else { &RESOLVER };
-        let ports = self.ports.iter().map(|&port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp)));
+        // The database client binds its socket, to whichever port is free, before it connects.
+        let client = |&port| [NetPort::new(0, AccessNet::BindTcp), NetPort::new(port, AccessNet::ConnectTcp)];
+        let ports = self.ports.iter().flat_map(client).map(Ok::<_, RulesetError>);
         let status = Ruleset::default()
             // Landlock's first version forbids every rename between folders, and so every commit. Go without it there.
             .set_compatibility(CompatLevel::SoftRequirement)

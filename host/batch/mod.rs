@@ -15,6 +15,7 @@ mod supervisor;
 mod worker;
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use crate::error::{Error, OrCannot, Result};
@@ -56,14 +57,15 @@ pub fn run(args: Args) -> Result<()> {
     // Without a usable cache, one that lasts for this batch still compiles each plugin only once.
     let scratch;
     let cache = match CodeCache::open() {
-        Some(cache) => cache,
+        Some(cache) => cache.path().to_owned(),
         None => {
-            scratch = tempfile::tempdir().or_cannot("create", "a temporary code cache")?;
-            CodeCache::at(&scratch.path().join("cache"))?
+            let private = fs::Permissions::from_mode(0o700);
+            scratch = tempfile::Builder::new().permissions(private).tempdir().or_cannot("create", "a code cache")?;
+            scratch.path().to_owned()
         }
     };
     let program = std::env::current_exe().or_cannot("find", "this program")?;
-    batch.keep_from_tenants("the code cache", cache.path())?;
+    batch.keep_from_tenants("the code cache", &cache)?;
     batch.keep_from_tenants("this program", &program)?;
 
     let time = args.time.unwrap_or_else(Time::now).to_string();

@@ -18,16 +18,15 @@ use super::limits::{Allowance, Limit, Limits};
 use super::protocol::{self, Assignment, Job, LONGEST_MESSAGE, Message, Work};
 use super::report::{Outcome, Usage, Written};
 use crate::error::{Error, Kind, OrCannot, Result};
-use crate::plugin::CodeCache;
 
 /// What all jobs of a batch share.
 pub struct Site {
     program: PathBuf,
-    cache: CodeCache,
+    cache: PathBuf,
     pub time: String,
     /// The weakest that any worker has reported.
     pub landlock: Cell<Option<Landlock>>,
-    /// By SHA-256, so that a plugin which many tenants use is compiled once.
+    /// By SHA-256, so that of the compilers of one plugin, all but the first find it in the cache.
     compiling: RefCell<HashMap<String, Rc<Mutex<()>>>>,
 }
 
@@ -56,7 +55,7 @@ impl From<Error> for Stop {
 type Verdict = Result<Option<(Outcome, Written)>>;
 
 impl Site {
-    pub fn new(program: PathBuf, cache: CodeCache, time: String) -> Self {
+    pub fn new(program: PathBuf, cache: PathBuf, time: String) -> Self {
         Self { program, cache, time, landlock: Cell::new(None), compiling: RefCell::default() }
     }
 
@@ -157,13 +156,8 @@ impl<'a> Session<'a> {
 
     /// The bytes only pass through. The compiler works out their hash itself, so a false `sha256` misplaces nothing.
     async fn compile(&self, sha256: String, plugin: &mut (impl AsyncRead + Unpin)) -> Result<Result<()>, Stop> {
-        let turn = Rc::clone(self.site.compiling.borrow_mut().entry(sha256.clone()).or_default());
-        let had_to_wait = turn.try_lock().is_err();
+        let turn = Rc::clone(self.site.compiling.borrow_mut().entry(sha256).or_default());
         let _turn = turn.lock().await;
-        // Otherwise the worker has just tried what the cache holds, and could not use it.
-        if had_to_wait && self.site.cache.holds(&sha256) {
-            return Ok(Ok(()));
-        }
         let Worker { pid, mut input, mut output } = self.assign(Work::Compile).await?;
         io::copy(plugin, &mut input).await.ok();
         drop(input);
@@ -180,7 +174,7 @@ impl<'a> Session<'a> {
     }
 
     async fn assign(&self, work: Work) -> Result<Worker> {
-        let assignment = Assignment { allowance: self.allowance, cache: self.site.cache.path().to_owned(), work };
+        let assignment = Assignment { allowance: self.allowance, cache: self.site.cache.clone(), work };
         let line = protocol::encode(&assignment)?;
         let mut worker = self.crew.start(&self.site.program).or_cannot("start", "a worker")?;
         // If it has died already, `listen` finds out how.

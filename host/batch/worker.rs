@@ -10,6 +10,7 @@ use super::limits::Allowance;
 use super::policy;
 use super::protocol::{self, Assignment, Job, Message, Work};
 use super::report::{Outcome, Written};
+use crate::enrich::Address;
 use crate::error::{Error, OrCannot, Result};
 use crate::parallel::lock;
 use crate::plugin::{self, CodeCache};
@@ -39,8 +40,10 @@ pub fn work(args: WorkerArgs) -> Result<()> {
 }
 
 fn run_job(job: &Job, allowance: &Allowance, cache: PathBuf) -> Result<(Outcome, Written)> {
-    let ports = job.sources.values().filter_map(Source::port).collect();
-    enter_root(Jail { writable: &job.root, readable: vec![&cache], ports })?;
+    let servers: Vec<Address> = job.sources.values().flat_map(Source::address).collect();
+    let certificates = servers.iter().filter_map(|server| server.authority_file.as_deref());
+    let readable = certificates.chain([cache.as_path()]).collect();
+    enter_root(Jail { writable: &job.root, readable, ports: servers.iter().map(Address::port).collect() })?;
     plugin::read_only_cache(cache, ask_for_compiler);
 
     let options = policy::read_job(job, allowance)?;

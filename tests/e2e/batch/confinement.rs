@@ -96,8 +96,8 @@ fn a_pipe_is_refused_and_not_waited_for() {
     let operator = operator_with_private_folder();
     operator.job("a", "input", "input = ['../pipe']");
     operator.job("a", "knowledge", &format!("{COPY}\nmap = 'enrich'\nlookup = '1'\nknowledge = '../pipe'"));
-    operator.write("a/jobs/manifest.toml", format!("{COPY}\noutput = '../old'")).write("a/old/_SUCCESS", "");
-    for pipe in ["a/pipe", "a/jobs/pipe.toml", "a/old/_manifest.json"] {
+    operator.write("a/jobs/manifest.toml", format!("{COPY}\noutput = '../old'")).write("a/old/part", "");
+    for pipe in ["a/pipe", "a/jobs/pipe.toml", "a/old/_SUCCESS"] {
         mkfifoat(CWD, operator.path(pipe), Mode::RWXU).unwrap();
     }
     assert_all_refused(&operator, 4, "regular file");
