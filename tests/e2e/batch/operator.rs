@@ -44,7 +44,7 @@ impl Operator {
     /// Adds a job with one of the misbehaving plugins.
     pub fn misbehaving_job(&self, tenant: &str, name: &str, plugin: &str, settings: &str) -> &Self {
         self.write(&format!("{tenant}/{plugin}.wasm"), fs::read(fixture(plugin)).unwrap());
-        self.job(tenant, name, &format!("{COPY}\nplugin = ['../{plugin}.wasm']\n[settings.misbehaving]\n{settings}"))
+        self.job(tenant, name, &format!("{COPY}\nplugin = ['../{plugin}.wasm']\n[settings.{plugin}]\n{settings}"))
     }
 
     /// Adds a job that computes until it is stopped, given a `plugin-timeout` that lets it.
