@@ -49,8 +49,9 @@ pub fn read_job(job: &Job, allowance: &Allowance) -> Result<Options> {
         let error = refuse(format!("a tenant's job cannot set {}", quote(key)));
         return Err(error.with_line(format_args!("It can set: {}.", TENANT_KEYS.join(", "))));
     }
+    let time: Time = job.time.parse().map_err(Error::usage)?;
     for key in ["input", "output", "plugin", "knowledge"] {
-        if file.get(key).is_some_and(names_url) {
+        if file.get(key).map_or(Ok(false), |value| names_url(value, &time)).map_err(|error| refuse(error.message))? {
             return Err(refuse(format!("a tenant's job cannot name a URL, and its `{key}` does")));
         }
     }
@@ -59,7 +60,6 @@ pub fn read_job(job: &Job, allowance: &Allowance) -> Result<Options> {
         file.take("knowledge");
     }
 
-    let time: Time = job.time.parse().map_err(Error::usage)?;
     let mut options = file.into_options(&time, &operator_flags(job, allowance))?;
     if let Some((name, source)) = source {
         options.enrich.use_named(name, &source.url, source.query.as_deref());
@@ -71,10 +71,12 @@ pub fn read_job(job: &Job, allowance: &Allowance) -> Result<Options> {
     Ok(options)
 }
 
-fn names_url(value: &toml::Value) -> bool {
+/// Looks at the path as it will be, since a time's format can spell anything.
+fn names_url(value: &toml::Value, time: &Time) -> Result<bool> {
     match value {
-        toml::Value::Array(values) => values.iter().any(names_url),
-        value => value.as_str().is_some_and(|text| text.contains("://")),
+        toml::Value::Array(values) => values.iter().try_fold(false, |found, value| Ok(found || names_url(value, time)?)),
+        toml::Value::String(path) => Ok(time.expand(path)?.contains("://")),
+        _ => Ok(false),
     }
 }
 

@@ -127,10 +127,12 @@ fn a_job_cannot_name_a_url() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     let operator = operator_with_private_folder();
-    operator.job("a", "mysql", &format!("{COPY}\nmap = 'enrich'\nlookup = '1'\nknowledge = 'mysql://u@{address}/d'"));
+    for (name, scheme) in [("mysql", "mysql:"), ("disguised", "mysql{time::}")] {
+        operator.job("a", name, &format!("{COPY}\nmap = 'enrich'\nlookup = '1'\nknowledge = '{scheme}//u@{address}/d'"));
+    }
     operator.job("a", "input", &format!("input = ['../in.tsv', 'hdfs://{address}/in']"));
     operator.write("a/jobs/output.toml", format!("{COPY}\noutput = 'hdfs://{address}/out'"));
-    assert_all_refused(&operator, 3, "cannot name a URL");
+    assert_all_refused(&operator, 4, "cannot name a URL");
     listener.set_nonblocking(true).unwrap();
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
