@@ -121,7 +121,8 @@ impl BatchFile {
             return Ok(());
         };
         let message = format!("{what}, {}, lies inside the root of tenant {}", path.display(), owner.name);
-        Err(Error::usage(message).with_line("A tenant can change all that is in its root. Give it a folder of its own."))
+        Err(Error::usage(message)
+            .with_line("A tenant can change all that is in its root. Give it a folder of its own."))
     }
 
     fn owners(&self) -> HashMap<&Path, &Tenant> {

@@ -85,7 +85,8 @@ impl Jail<'_> {
         ];
 
         let read = make_bitflags!(AccessFs::{ReadFile | ReadDir});
-        let write = make_bitflags!(AccessFs::{WriteFile | Truncate | MakeReg | MakeDir | RemoveFile | RemoveDir | Refer});
+        let write =
+            make_bitflags!(AccessFs::{WriteFile | Truncate | MakeReg | MakeDir | RemoveFile | RemoveDir | Refer});
         let resolver = if self.ports.is_empty() { &[][..] } else { &RESOLVER };
         // The database client binds its socket, to whichever port is free, before it connects.
         let client = |&port| [NetPort::new(0, AccessNet::BindTcp), NetPort::new(port, AccessNet::ConnectTcp)];

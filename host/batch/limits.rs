@@ -69,7 +69,9 @@ impl Limits {
             "cpu" => self.cpu = parse_duration(text)?,
             "wall" => self.wall = parse_duration(text)?,
             "output" => self.output = parse_size(text)?,
-            "files" => self.files = text.parse().ok().filter(|&files| files > 0).ok_or("expected a number above zero")?,
+            "files" => {
+                self.files = text.parse().ok().filter(|&files| files > 0).ok_or("expected a number above zero")?
+            }
             _ => self.sandbox.push(sandbox_flag(key, text)?),
         }
         Ok(())

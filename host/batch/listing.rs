@@ -30,7 +30,10 @@ impl TryFrom<String> for JobPattern {
     fn try_from(text: String) -> Result<Self, String> {
         let parts: Vec<&str> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         if text.starts_with('/') || parts.is_empty() || parts.contains(&"..") {
-            return Err(format!("{} must name job files inside the tenant's root, as \"jobs/*.toml\" does", quote(&text)));
+            return Err(format!(
+                "{} must name job files inside the tenant's root, as \"jobs/*.toml\" does",
+                quote(&text)
+            ));
         }
         let parts: Result<_, _> = parts.into_iter().map(Pattern::new).collect();
         let parts = parts.map_err(|error| format!("{} is not a valid pattern: {}", quote(&text), error.msg))?;

@@ -74,7 +74,9 @@ pub fn read_job(job: &Job, allowance: &Allowance) -> Result<Options> {
 /// Looks at the path as it will be, since a time's format can spell anything.
 fn names_url(value: &toml::Value, time: &Time) -> Result<bool> {
     match value {
-        toml::Value::Array(values) => values.iter().try_fold(false, |found, value| Ok(found || names_url(value, time)?)),
+        toml::Value::Array(values) => {
+            values.iter().try_fold(false, |found, value| Ok(found || names_url(value, time)?))
+        }
         toml::Value::String(path) => Ok(time.expand(path)?.contains("://")),
         _ => Ok(false),
     }

@@ -30,7 +30,10 @@ pub enum Work {
     /// Put the plugin that fills the rest of standard input into the code cache.
     Compile,
     /// Clear away the staging that a killed job left at its output.
-    Sweep { root: PathBuf, output: PathBuf },
+    Sweep {
+        root: PathBuf,
+        output: PathBuf,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,7 +54,10 @@ pub enum Message {
     /// The job is about to stage files for this output.
     Writing(PathBuf),
     /// The code cache lacks a plugin, whose bytes follow. The supervisor answers with a `Result<()>`.
-    Compile { sha256: String, len: u64 },
+    Compile {
+        sha256: String,
+        len: u64,
+    },
     /// The last message. Only a job has something to tell on success.
     Done(Result<Option<(Outcome, Written)>>),
 }

@@ -96,7 +96,8 @@ impl AddAssign for Usage {
 
 impl JobReport {
     pub fn new(tenant: &str, job: &Path, result: Result<Outcome>, usage: Usage, log: String) -> Self {
-        let (outcome, mut error) = result.map_or_else(|error| (Outcome::Failed, Some(error)), |outcome| (outcome, None));
+        let (outcome, mut error) =
+            result.map_or_else(|error| (Outcome::Failed, Some(error)), |outcome| (outcome, None));
         let limit = error.as_mut().and_then(|error| error.limit.take());
         Self { tenant: tenant.to_owned(), job: job.display().to_string(), outcome, limit, error, usage, log }
     }
@@ -125,9 +126,10 @@ impl Report {
     pub fn verdict(&self) -> Result<()> {
         match failures(&self.jobs) {
             0 => Ok(()),
-            failed => {
-                Err(Error::new(Kind::Input, format!("{failed} of {} failed", show_count(self.jobs.len() as u64, "job"))))
-            }
+            failed => Err(Error::new(
+                Kind::Input,
+                format!("{failed} of {} failed", show_count(self.jobs.len() as u64, "job")),
+            )),
         }
     }
 }
@@ -148,9 +150,10 @@ impl Display for Report {
             (vec![job.tenant.clone(), one_line(&job.job), outcome.to_owned(), limit], job.usage)
         });
         write_table(formatter, &["TENANT", "JOB", "OUTCOME", "LIMIT"], jobs)?;
-        let tenants = self.tenants.iter().map(|total| {
-            (vec![total.tenant.clone(), total.jobs.to_string(), total.failed.to_string()], total.usage)
-        });
+        let tenants = self
+            .tenants
+            .iter()
+            .map(|total| (vec![total.tenant.clone(), total.jobs.to_string(), total.failed.to_string()], total.usage));
         write_table(formatter, &["TENANT", "JOBS", "FAILED"], tenants)?;
         formatter.write_str(match self.landlock {
             Some(Landlock::On) => "Landlock: on",

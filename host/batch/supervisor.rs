@@ -49,7 +49,9 @@ pub fn run(tenants: &[Tenant], site: Site, memory: u64) -> Result<Report> {
     let wanted = tenants.iter().map(|tenant| tenant.limits.memory).fold(0, u64::saturating_add);
     if wanted > memory {
         let (wanted, memory) = (show_size(wanted), show_size(memory));
-        terminal::note(format_args!("tenants take turns: their memory limits add up to {wanted}; --memory is {memory}"));
+        terminal::note(format_args!(
+            "tenants take turns: their memory limits add up to {wanted}; --memory is {memory}"
+        ));
     }
     // Every worker has three pipes. Where this fails, a job that finds no descriptor fails alone.
     let maximum = getrlimit(Resource::Nofile).maximum;

@@ -62,7 +62,7 @@ fn run_job(job: &Job, allowance: &Allowance, cache: PathBuf) -> Result<(Outcome,
         records_read: summary.counts.read,
         records_written: summary.counts.written,
         records_rejected: summary.counts.rejected(),
-        files: summary.files,
+        files: summary.files.len() as u64,
         bytes: summary.bytes,
     };
     Ok((Outcome::Committed, written))

@@ -128,7 +128,11 @@ fn a_job_cannot_name_a_url() {
     let address = listener.local_addr().unwrap();
     let operator = operator_with_private_folder();
     for (name, scheme) in [("mysql", "mysql:"), ("disguised", "mysql{time::}")] {
-        operator.job("a", name, &format!("{COPY}\nmap = 'enrich'\nlookup = '1'\nknowledge = '{scheme}//u@{address}/d'"));
+        operator.job(
+            "a",
+            name,
+            &format!("{COPY}\nmap = 'enrich'\nlookup = '1'\nknowledge = '{scheme}//u@{address}/d'"),
+        );
     }
     operator.job("a", "input", &format!("input = ['../in.tsv', 'hdfs://{address}/in']"));
     operator.write("a/jobs/output.toml", format!("{COPY}\noutput = 'hdfs://{address}/out'"));

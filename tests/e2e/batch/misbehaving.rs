@@ -58,7 +58,8 @@ fn a_plugin_that_takes_too_much_hits_the_limit_on_it() {
 fn a_plugin_that_gives_a_forbidden_answer_is_invalid() {
     let operator = Operator::new();
     let elsewhere = operator.path("elsewhere");
-    let modes = ["bad-record", "bad-target", "take-too-many", "name-parent", "name-absolute", "name-nul", "name-success"];
+    let modes =
+        ["bad-record", "bad-target", "take-too-many", "name-parent", "name-absolute", "name-nul", "name-success"];
     for mode in modes {
         add(&operator, mode, elsewhere.to_str().unwrap(), "");
     }

@@ -57,11 +57,9 @@ fn a_changed_job_does_not_overwrite_unless_it_says_so() {
 }
 
 #[test]
-fn a_job_whose_names_hold_the_date_runs_again_on_another_date() {
+fn plugins_see_the_batchs_time_in_its_own_zone() {
     let operator = Operator::new();
-    operator.tenant("a", "").job("a", "j", &format!("{COPY}\nplugin = ['dated']\nif-exists = 'replace'"));
-    operator.run("--time 2026-03-01", 0);
-    operator.run("--time 2026-03-01", 0).job("a", "j").is("skipped");
-    operator.run("--time 2026-03-02", 0).job("a", "j").is("committed");
-    assert!(operator.names("a/out/j")[0].contains("20260302"));
+    operator.tenant("a", "").job("a", "j", &format!("{COPY}\nplugin = ['dated']"));
+    operator.run("--time 2026-03-01T23:30:00-08:00", 0);
+    assert!(operator.names("a/out/j")[0].contains("20260301"));
 }

@@ -28,12 +28,16 @@ impl<'a> Running<'a> {
     fn workers(&self) -> Vec<PathBuf> {
         let arguments = format!("\0worker\0{}\0", self.supervisor.id());
         let processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-        processes.filter(|path| fs::read(path.join("cmdline")).is_ok_and(|line| line.ends_with(arguments.as_bytes()))).collect()
+        processes
+            .filter(|path| fs::read(path.join("cmdline")).is_ok_and(|line| line.ends_with(arguments.as_bytes())))
+            .collect()
     }
 
     /// A job has staging only once its plugins are compiled.
     fn wait_for_staging(&self, tenant: &str) {
-        wait_until(|| fs::read_dir(self.operator.path(tenant).join("out")).is_ok_and(|mut names| names.next().is_some()));
+        wait_until(|| {
+            fs::read_dir(self.operator.path(tenant).join("out")).is_ok_and(|mut names| names.next().is_some())
+        });
     }
 
     fn finish(mut self) -> Report {
