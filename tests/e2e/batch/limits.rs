@@ -94,11 +94,8 @@ fn a_plugin_is_compiled_once_for_all_tenants_and_a_damaged_entry_is_replaced() {
     for name in ["a", "b"] {
         operator.tenant(name, "").job(name, "score", &format!("{COPY}\nplugin = ['score']"));
     }
-    operator.write("a/cut.wasm", &slow_to_compile()[..100]).job(
-        "a",
-        "cut",
-        &format!("{COPY}\nplugin = ['../cut.wasm']"),
-    );
+    operator.write("a/cut.wasm", &slow_to_compile()[..100]);
+    operator.job("a", "cut", &format!("{COPY}\nplugin = ['../cut.wasm']"));
     let run_batch = || {
         let ran = run(operator.command("batch batch.toml --json").env("XDG_CACHE_HOME", operator.path("cache")));
         let report = Report::of(&ran, 1);
