@@ -1,5 +1,7 @@
 //! The interface's rules for what a plugin returns. Each error is the fault, in words for the plugin's author.
 
+use std::collections::HashMap;
+
 use super::names::{check_extension, check_name, check_target};
 use super::{Batch, Description, Encoded, Field, File, Needs, Rejection, Routes, Selection, Written};
 use crate::terminal::quote;
@@ -10,6 +12,7 @@ const MAX_TEXT_BYTES: usize = 4096;
 const MAX_REASON_BYTES: usize = 1000;
 /// The host copies each selected field, and what stands between records, once for every record.
 const MAX_FIELDS: usize = 10_000;
+const MAX_REPEATS: usize = 8;
 const MAX_BETWEEN_BYTES: usize = 1024;
 
 type Verdict = Result<(), String>;
@@ -47,6 +50,11 @@ pub fn check_needs(needs: &Needs) -> Verdict {
         if let Selection::Fields(fields) = selection {
             require(fields.len() <= MAX_FIELDS, || format!("it selects more than {MAX_FIELDS} fields"))?;
             require(!fields.contains(&Field::Index(0)), || "it selects field 0, but fields count from 1".to_owned())?;
+            let mut repeats = HashMap::new();
+            fields.iter().for_each(|field| *repeats.entry(field).or_insert(0) += 1);
+            require(repeats.values().all(|&count| count <= MAX_REPEATS), || {
+                format!("it selects one field more than {MAX_REPEATS} times")
+            })?;
         }
     }
     needs.extension.as_deref().map_or(Ok(()), check_extension)

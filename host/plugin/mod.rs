@@ -41,6 +41,6 @@ pub use instance::Instance;
 pub use limits::Limits;
 pub use loaded::{Configured, Plugin};
 pub use names::check_path;
-pub use sandbox::{CompileArgs, Sandbox, compile, read_only_cache};
+pub use sandbox::{Sandbox, read_only_cache};
 pub use shape::Roles;
 pub use source::{Installed, Source, installed, user_folder};

@@ -1,6 +1,5 @@
 //! The engine, and the way from a plugin's bytes to its compiled code.
 
-use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -144,17 +143,4 @@ impl CodeCache {
         }
         self.store(&compile_bytes(&engine, bytes, "the plugin")?, &sha256)
     }
-}
-
-#[derive(clap::Args)]
-pub struct CompileArgs {
-    #[arg(long, value_name = "DIR")]
-    cache: PathBuf,
-}
-
-/// The hidden command that compiles the plugin on standard input into the code cache.
-pub fn compile(args: CompileArgs) -> Result<()> {
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).or_cannot("read", "standard input")?;
-    CodeCache::at(&args.cache)?.compile(&bytes)
 }
