@@ -1,0 +1,38 @@
+//! The arguments that pick one plugin and set it up, which `inspect` and `test` share.
+
+use std::path::PathBuf;
+
+use crate::error::{Error, Result};
+use crate::job::{Setting, Time};
+use crate::plugin::{Configured, Job, Limits, Plugin, Sandbox, Source};
+
+#[derive(clap::Args)]
+pub struct Choice {
+    /// A plugin's name or file
+    #[arg(value_name = "PLUGIN")]
+    pub plugin: String,
+    /// One of the plugin's settings
+    #[arg(short = 'D', value_name = "PLUGIN.SETTING=VALUE")]
+    pub settings: Vec<Setting>,
+    /// A folder of plugins, searched before the user's own
+    #[arg(long, value_name = "DIR")]
+    pub plugin_dir: Vec<PathBuf>,
+}
+
+impl Choice {
+    pub fn load(&self, limits: &Limits) -> Result<Plugin> {
+        let source = Source::find(&self.plugin, &self.plugin_dir, limits)?;
+        Sandbox::new(limits)?.load(source)
+    }
+
+    /// Configures the plugin for a job that starts now.
+    pub fn configure(&self, plugin: &Plugin, columns: &[String]) -> Result<Configured> {
+        let name = &plugin.description().name;
+        if let Some(stray) = self.settings.iter().find(|setting| setting.plugin != *name) {
+            return Err(Error::usage(format!("-D names plugin {}, but this one calls itself {name}", stray.plugin)));
+        }
+        let settings: Vec<_> = self.settings.iter().map(|given| (given.name.clone(), given.value.clone())).collect();
+        let job = Job { time: Time::now().to_string(), columns: columns.to_vec(), properties: Vec::new() };
+        plugin.configure(job, &settings)
+    }
+}

@@ -1,0 +1,69 @@
+//! The sample: its records, and the files that a real job makes of them.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args as _, FromArgMatches};
+use serde::{Deserialize, Serialize};
+
+use super::Args;
+use super::subject::Record;
+use crate::error::{Error, OrCannot, Result};
+use crate::input::{self, Inputs, Wants};
+use crate::storage::Location;
+use crate::{job, run, terminal};
+
+#[derive(Serialize, Deserialize)]
+pub struct OutputFile {
+    pub path: String,
+    pub records: u64,
+    pub bytes: u64,
+}
+
+/// Writes a sample into `folder`.
+pub fn make_up(folder: &Path) -> Result<PathBuf> {
+    const NAMES: [&str; 6] = ["alice", "bob", "carol", "dmitri", "élodie", "张三"];
+    let lines = (0..60).map(|number| format!("{}\t{}\n", NAMES[number % NAMES.len()], 100 - number * 37 % 61));
+    let path = folder.join("sample.tsv");
+    std::fs::write(&path, lines.collect::<String>()).or_cannot("write", path.display())?;
+    Ok(path)
+}
+
+/// Runs the job that `host run` would, with its output in `folder`.
+pub fn run_job(args: &Args, sample: &Path, folder: &Path) -> Result<Vec<OutputFile>> {
+    #[derive(Deserialize)]
+    struct Manifest {
+        files: Vec<OutputFile>,
+    }
+
+    let output = folder.join("output");
+    let flags = job::Options::augment_args(clap::Command::new("host")).try_get_matches_from(["host", "--no-sync"]);
+    let options = job::Options {
+        inputs: vec![Location::Local(sample.to_owned())],
+        output: Location::Local(output.clone()),
+        plugins: vec![args.choice.plugin.clone()],
+        settings: args.choice.settings.clone(),
+        plugin_dirs: args.choice.plugin_dir.clone(),
+        input: args.input.clone(),
+        limits: args.limits.clone(),
+        ..flags.and_then(|flags| job::Options::from_arg_matches(&flags)).or_cannot("set up", "the sample's job")?
+    };
+    run::execute(options, false)?;
+    let path = output.join("_SUCCESS");
+    let manifest = std::fs::read(&path).or_cannot("read", path.display())?;
+    Ok(serde_json::from_slice::<Manifest>(&manifest).or_cannot("read", path.display())?.files)
+}
+
+/// The column names, and the first records.
+pub fn read(path: &Path, options: &input::Options) -> Result<(Vec<String>, Vec<Record>)> {
+    // The job has told what it chose already.
+    terminal::set_quiet(true);
+    let entries = input::list(&[Location::Local(path.to_owned())], &[])?;
+    let inputs = Inputs::survey(entries, options, &Wants { fields: true, ..Wants::default() }, 1)?;
+    let records = inputs.sample()?;
+    let fields_of = |row| records.fields(row).map(|field| records.get(field).to_vec()).collect();
+    let sample: Vec<Record> = records.rows.iter().map(fields_of).collect();
+    if sample.is_empty() {
+        return Err(Error::input(format!("the sample {} holds no records", path.display())));
+    }
+    Ok((inputs.columns().to_vec(), sample))
+}
