@@ -63,11 +63,13 @@ struct Layout {
     start: u64,
     /// Empty fields past this many are a spreadsheet's unused columns.
     width: Option<usize>,
+    /// A line of tabs is a record of empty fields, as in a log, and not a spreadsheet's blank row.
+    keeps_empty_rows: bool,
 }
 
 impl Layout {
     const fn of(dialect: Dialect) -> Self {
-        Self { dialect, start: 0, width: None }
+        Self { dialect, start: 0, width: None, keeps_empty_rows: false }
     }
 }
 

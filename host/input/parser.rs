@@ -1,5 +1,6 @@
 //! Makes a chunk's bytes into rows. This runs for every record, on all threads.
 
+use super::Layout;
 use super::csv::Csv;
 use super::framing::{self, BOM};
 use super::pattern::Pattern;
@@ -41,8 +42,8 @@ impl Parser {
 
     /// Finds the records, and the fields of those that hold quotes.
     pub(super) fn cut(&mut self, chunk: &Chunk, records: &mut Records, counts: &mut Counts) {
-        let (origin, dialect) = (chunk.origin, chunk.layout.dialect);
-        let mut rows = RowMaker { origin, dialect, skips_blank: self.needs_fields, blank: 0 };
+        let Chunk { origin, layout: Layout { dialect, keeps_empty_rows, .. }, .. } = *chunk;
+        let mut rows = RowMaker { origin, keeps_empty_rows, dialect, skips_blank: self.needs_fields, blank: 0 };
         if dialect.has(Dialect::QUOTED) && memchr::memchr(b'"', &records.bytes).is_some() {
             self.csv.parse(&mut rows, records);
         } else {
@@ -56,6 +57,7 @@ impl Parser {
 /// What the rows of one chunk share.
 pub(super) struct RowMaker {
     origin: Origin,
+    keeps_empty_rows: bool,
     pub dialect: Dialect,
     pub skips_blank: bool,
     pub blank: u64,
@@ -72,11 +74,15 @@ impl RowMaker {
     pub fn add_line(&mut self, bytes: &[u8], start: usize, end: usize, rows: &mut Vec<Row>) {
         // The first byte, which is an empty line's line break, clears nearly every line.
         let may_be_blank = self.skips_blank && (bytes[start] <= b' ' || bytes[start] == self.dialect.separator);
-        if may_be_blank && is_blank(&bytes[start..end], self.dialect.separator) {
+        if may_be_blank && self.is_blank(&bytes[start..end]) {
             self.blank += 1;
         } else {
             rows.push(self.row(start, end));
         }
+    }
+
+    fn is_blank(&self, line: &[u8]) -> bool {
+        is_blank(line, self.dialect.separator) && !(self.keeps_empty_rows && line.contains(&self.dialect.separator))
     }
 }
 

@@ -30,6 +30,8 @@ const HEAD_BYTES: usize = 16 << 10;
 /// The head grows until it has this many lines, or, with at least two lines, this many bytes.
 const ENOUGH_LINES: usize = 24;
 const ENOUGH_BYTES: usize = 1 << 20;
+/// A tab-separated file with more columns than this was written by a program, which meant every tab.
+const WIDEST_TYPED: usize = 8;
 
 pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: usize) -> Result<(Inputs, Report)> {
     options.check()?;
@@ -121,6 +123,8 @@ impl Survey<'_> {
             let body = self.read_header(&table, &mut found)?;
             self.inspect_body(&table, body, &mut found)?;
         }
+        let is_log = table.dialect.separator == b'\t' && found.header.is_none() && table.width > WIDEST_TYPED;
+        found.layout.keeps_empty_rows = is_log || options.format == Some(Format::Tsv);
         if !wants.fields {
             found.remarks.retain(Remark::is_about_skipped_lines);
         }

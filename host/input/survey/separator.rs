@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::remarks::{Remark, separator_name};
 use super::table::Table;
-use super::{Sample, Survey, cell};
+use super::{Sample, Survey, WIDEST_TYPED, cell};
 use crate::error::Result;
 use crate::field::{Field, Position};
 use crate::input::framing::{self, is_line_break};
@@ -146,7 +146,6 @@ impl Survey<'_> {
         }
         let squeezed = Table::cut(sample, Dialect { flags: dialect.flags | Dialect::SQUEEZE, ..dialect });
         // Squeezing a wide log would renumber its fields, so only a narrow table is taken for a typed one.
-        const WIDEST_TYPED: usize = 8;
         let has_same_gaps =
             rows().all(|row| table.cells(row).map(<[u8]>::is_empty).eq(table.cells(first).map(<[u8]>::is_empty)));
         let gains_numbers = has_same_gaps && !self.has_wanted_numbers(&table) && self.has_wanted_numbers(&squeezed);

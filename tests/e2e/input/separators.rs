@@ -120,3 +120,10 @@ fn format_tsv_keeps_spaces_and_quotes() {
     Job::on("log", "a \t1\na\t1\n", "--reduce count --format tsv").gives("a\t1\na \t1\n");
     Job::on("log.csv", "\"a,1\nb,1\n", "--reduce count --format tsv --separator ,").gives("\"a\t1\nb\t1\n");
 }
+
+#[test]
+fn a_line_of_tabs_is_a_blank_row_in_a_table_and_a_record_in_a_log() {
+    Job::on("table", "a\t1\n\t\nb\t2\n", "--reduce count").gives("a\t1\nb\t1\n");
+    let log = format!("a{0}\n{1}\nb{0}\n", "\t1".repeat(9), "\t".repeat(9));
+    Job::on("log", log, "--reduce count").gives("\t1\na\t1\nb\t1\n");
+}
