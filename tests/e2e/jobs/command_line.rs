@@ -1,0 +1,44 @@
+//! What every run shares: dry runs, JSON, exit status and messages.
+
+use crate::support::Folder;
+
+#[test]
+fn a_dry_run_shows_the_plan_and_writes_nothing() {
+    let folder = Folder::new();
+    folder.write("in", "ann\t70\nbob\t80\n");
+    let ran = folder.host("run in -o new/out --plugin score --reduce avg --split-size 7 --dry-run");
+    ran.succeeds().prints("map → runs: 2 tasks").prints("reduce → files: 1 task").prints("Plugin score");
+    assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 1);
+    folder.host("run in --plugin score -D score.field=grade --dry-run").exits(2).says("grade");
+}
+
+#[test]
+fn json_describes_a_commit_or_a_failure() {
+    let folder = Folder::new();
+    folder.write("in", "a\nb\n");
+    let summary = folder.host("run in --json --time 2016-09-30T08:00:00+08:00").succeeds().json();
+    assert_eq!(summary["outcome"], "committed");
+    assert_eq!(summary["time"], "2016-09-30T08:00:00+08:00");
+    assert_eq!(summary["files"], serde_json::json!([{"path": "part-m-00000", "records": 2, "bytes": 4}]));
+    let failure = folder.host("run in --json").exits(1).json();
+    assert_eq!([&failure["outcome"], &failure["error"]["kind"]], ["failed", "output"]);
+}
+
+#[test]
+fn quiet_says_nothing_of_a_good_run() {
+    assert_eq!(Folder::new().host_with_stdin("run --quiet --reduce sum", "a,1\n").succeeds().stderr, "");
+}
+
+#[test]
+fn messages_carry_no_escape_and_no_password() {
+    let folder = Folder::new();
+    for line in ["run \x1b[2Jgone", "run --threads \x1b[2J", "run mysql://me:secret@db/x", "run --time mysql://me:secret@db/x"] {
+        let ran = folder.host(line);
+        assert!(ran.stderr.starts_with("error: ") && !ran.stderr.contains(['\x1b']) && !ran.stderr.contains("secret"), "{ran:?}");
+    }
+}
+
+#[test]
+fn completions_know_the_flags() {
+    Folder::new().host("completions bash").succeeds().prints("--split-size");
+}
