@@ -134,8 +134,11 @@ struct Knowledge(String);
 
 impl Knowledge {
     fn file(&self) -> Option<Location> {
-        let is_url = self.0.contains("://") || self.0.starts_with("mysql:");
-        self.0.parse().ok().filter(|location| !is_url || matches!(location, Location::Remote(_)))
+        self.0.parse().ok().filter(|location| match location {
+            Location::Remote(url) => url.starts_with("hdfs:") || url.starts_with("s3:"),
+            // As in `jdbc:mysql://…` and `mysql:/…`, which are no file's name either.
+            Location::Local(_) => !self.0.contains("mysql:/"),
+        })
     }
 }
 

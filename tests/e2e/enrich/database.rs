@@ -91,6 +91,7 @@ fn a_url_that_is_mistyped_or_misplaced_does_not_show_its_password() {
         job("mysql://me:s3cret/db"),
         job("mysql:/me:s3cret@127.0.0.1/db"),
         job("postgres://me:s3cret@127.0.0.1/db"),
+        job("jdbc:mysql://me:s3cret@127.0.0.1/db"),
         job("mysql://me@127.0.0.1/db?password=s3cret"),
         job("mysql://me:s3cret@127.0.0.1/db?ssl-mode=maybe"),
         "run --map mysql://me:s3cret@127.0.0.1/db in".to_owned(),
