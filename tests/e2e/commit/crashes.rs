@@ -168,7 +168,7 @@ fn fail_at_every_step(mode: Mode) {
             assert!(scene.is_committed(&moment) && scene.listing() == scene.new, "{moment}");
             continue;
         }
-        ran.exits(1).says("Input/output error").says(scene.folder.path("").to_str().unwrap());
+        ran.exits(1).says("Input/output error").says(scene.folder.path("").canonicalize().unwrap().to_str().unwrap());
         if scene.is_committed(&moment) {
             ran.says("The manifest lists the new data");
             scene.check_after_kill(&moment, true);

@@ -9,7 +9,7 @@ struct Trace(Vec<String>);
 impl Trace {
     fn of(folder: &Folder, line: &str) -> Self {
         let mut strace = folder.program("strace");
-        strace.args(["-f", "-y", "-z", "-s", "200", "-o", "trace", "-e", "trace=fsync,syncfs,/^rename", HOST]);
+        strace.args(["-f", "-qq", "-y", "-z", "-s", "200", "-o", "trace", "-e", "trace=fsync,syncfs,/^rename", HOST]);
         run(strace.args(line.split(' '))).succeeds();
         Self(folder.text("trace").lines().map(str::to_owned).collect())
     }
@@ -28,7 +28,7 @@ impl Trace {
 #[test]
 fn data_and_directories_are_synced_before_the_publishing_rename_and_the_parent_after() {
     let folder = Folder::new();
-    let parent = format!("<{}>)", folder.path("").canonicalize().unwrap().display());
+    let parent = format!("<{}>", folder.path("").canonicalize().unwrap().display());
     folder.write("in", "a\t1\nb\t2\n");
     for (mode, flag) in [("fail", "rename"), ("replace", "RENAME_EXCHANGE")] {
         let trace = Trace::of(&folder, &format!("run in -o out {PARTITION} --if-exists {mode}"));

@@ -25,7 +25,9 @@ fn tamper(folder: &Folder, path: &str) {
 
 #[test]
 fn a_finished_tasks_input_is_not_read_again_and_the_bytes_are_those_of_an_unbroken_run() {
-    for options in ["", "--compress gzip", "--reduce sum --reducers 2", "--reduce sort", "--if-exists append"] {
+    // Under a reducer, files share a task up to the split size.
+    let reducers = ["--reduce sum --reducers 2 --split-size 12", "--reduce sort --split-size 12"];
+    for options in ["", "--compress gzip", "--if-exists append"].into_iter().chain(reducers) {
         let folder = with_inputs();
         folder.host(&format!("run in -o unbroken {options}")).succeeds();
         crash(&folder, &format!("{JOB} {options}"), "report:3");
@@ -41,7 +43,7 @@ fn a_finished_tasks_input_is_not_read_again_and_the_bytes_are_those_of_an_unbrok
 #[test]
 fn a_job_that_filled_the_disk_is_resumed() {
     let folder = with_inputs();
-    run(&mut with_fail_point(&folder, JOB, "full:write:4")).exits(1).says("No space left").says("--resume");
+    run(&mut with_fail_point(&folder, JOB, "full:report:4")).exits(1).says("No space left").says("--resume");
     assert!(!folder.exists("out"));
     folder.host(&format!("{JOB} --resume")).succeeds().says("3 finished tasks");
     assert_eq!(lines(&folder.tree("out")), lines(&folder.tree("in")));
