@@ -71,15 +71,27 @@ impl Crew {
         Ok(Worker { pid, input: ChildStdin::from_std(input)?, output: BufReader::new(ChildStdout::from_std(output)?) })
     }
 
-    /// Waits for a worker to end, and charges what it used.
-    pub async fn reap(&self, pid: Pid) -> io::Result<ExitStatus> {
+    /// Kills a worker, and charges what it used.
+    pub async fn end(&self, pid: Pid) -> io::Result<()> {
+        let peak = status_size(pid, "VmHWM:");
+        kill_process(pid, Signal::KILL)?;
+        self.reap(pid, peak).await.map(drop)
+    }
+
+    /// Charges what a worker used that has died by itself.
+    pub async fn bury(&self, pid: Pid) -> io::Result<ExitStatus> {
+        self.reap(pid, None).await
+    }
+
+    /// `wait4`'s peak is a last resort, as it is never below the supervisor's own at the time of the fork.
+    async fn reap(&self, pid: Pid, peak: Option<u64>) -> io::Result<ExitStatus> {
         let mut child_ended = signal(SignalKind::child())?;
         loop {
             if let Some((status, usage)) = try_wait(pid)? {
                 self.live.borrow_mut().retain(|&live| live != pid);
                 let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
                 self.reaped_cpu.update(|cpu| cpu + time(usage.ru_utime) + time(usage.ru_stime));
-                self.peak_memory.update(|peak| peak.max(usage.ru_maxrss as u64 * KIB));
+                self.peak_memory.update(|so_far| so_far.max(peak.unwrap_or(usage.ru_maxrss as u64 * KIB)));
                 return Ok(status);
             }
             child_ended.recv().await;
@@ -91,8 +103,7 @@ impl Crew {
         loop {
             tokio::time::sleep(TICK).await;
             let live = self.live.borrow();
-            let resident = |pid: &Pid| proc_size(&format!("/proc/{}/status", pid.as_raw_nonzero()), "VmRSS:");
-            let memory: u64 = live.iter().filter_map(resident).sum();
+            let memory: u64 = live.iter().filter_map(|&pid| status_size(pid, "VmRSS:")).sum();
             self.peak_memory.update(|peak| peak.max(memory));
             if memory > allowance.memory {
                 return Limit::Memory;
@@ -108,13 +119,10 @@ impl Crew {
 
     /// Kills whoever is left. Returns what all have used, and what they wrote to standard error.
     pub async fn dismiss(self) -> (Usage, String) {
-        let live = self.live.take();
-        // Both calls fail only for a process that is gone already.
-        for &pid in &live {
-            kill_process(pid, Signal::KILL).ok();
-        }
-        for pid in live {
-            self.reap(pid).await.ok();
+        // Newest first, so that a compiler does not outlive the worker that feeds it.
+        for pid in self.live.take().into_iter().rev() {
+            // This fails only for a process that is gone already.
+            self.end(pid).await.ok();
         }
         let mut log = String::new();
         for part in self.logs.take() {
@@ -146,6 +154,10 @@ pub fn proc_size(path: &str, label: &str) -> Option<u64> {
     let text = fs::read_to_string(path).ok()?;
     let size = text.lines().find_map(|line| line.strip_prefix(label))?;
     Some(size.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * KIB)
+}
+
+fn status_size(pid: Pid, label: &str) -> Option<u64> {
+    proc_size(&format!("/proc/{}/status", pid.as_raw_nonzero()), label)
 }
 
 /// Of all threads: the 14th and 15th fields of `stat`. The second is a name in brackets, which may hold spaces.

@@ -120,3 +120,34 @@ impl Jail<'_> {
         Ok(Landlock::Off)
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::fs;
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    /// Plain `std` calls stand in for a worker whose own checks have failed.
+    #[test]
+    fn the_kernel_refuses_as_much_as_the_reported_state_promises() {
+        let [root, cache, other] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+        let [root, cache, other] = [root.path(), cache.path(), other.path()];
+        let [database, stranger] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [database, stranger] = [&database, &stranger].map(|listener| listener.local_addr().unwrap());
+        fs::write(cache.join("file"), "").and(fs::write(other.join("file"), "")).unwrap();
+
+        let jailed = || {
+            let state = Jail { writable: root, readable: vec![cache], ports: vec![database.port()] }.enter().unwrap();
+            fs::create_dir(root.join("staging")).and_then(|()| fs::write(root.join("staging/file"), "")).unwrap();
+            fs::rename(root.join("staging/file"), root.join("file")).unwrap();
+            fs::read(cache.join("file")).unwrap();
+            TcpStream::connect(database).unwrap();
+
+            assert_eq!(fs::write(cache.join("file"), "").is_ok(), state == Landlock::Off);
+            assert_eq!(fs::read(other.join("file")).is_ok(), state == Landlock::Off);
+            assert!(TcpStream::connect(stranger).is_err() || state < Landlock::On);
+        };
+        std::thread::scope(|scope| scope.spawn(jailed).join().unwrap());
+    }
+}

@@ -15,6 +15,7 @@ use crate::units::show_count;
 
 const MOST_JOBS: usize = 10_000;
 const MOST_NAMES: u64 = 100_000;
+const LONGEST_PATH: usize = 512;
 
 /// A glob below a root, cut at its slashes.
 #[derive(Clone, Deserialize)]
@@ -115,7 +116,12 @@ impl Walk {
             }
             let entry = entry.or_cannot("list", folder.display())?;
             if part.matches_with(&entry.file_name().to_string_lossy(), options) {
-                children.push((folder.join(entry.file_name()), entry.file_type().is_ok_and(|kind| kind.is_dir())));
+                let path = folder.join(entry.file_name());
+                if path.as_os_str().len() > LONGEST_PATH {
+                    let path = quote(path.as_os_str().as_encoded_bytes());
+                    return Err(Error::limit("jobs", format!("{path} is longer than {LONGEST_PATH} bytes")));
+                }
+                children.push((path, entry.file_type().is_ok_and(|kind| kind.is_dir())));
             }
         }
         Ok(children)

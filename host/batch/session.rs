@@ -165,7 +165,7 @@ impl<'a> Session<'a> {
             match self.listen(&mut output, pid).await? {
                 Message::Jailed(state) => self.note_landlock(state),
                 Message::Done(verdict) => {
-                    self.crew.reap(pid).await.or_cannot("wait for", "the compiler")?;
+                    self.crew.end(pid).await.or_cannot("end", "the compiler")?;
                     return Ok(verdict.map(drop));
                 }
                 _ => return Err(Error::new(Kind::Internal, "the compiler spoke out of turn").into()),
@@ -186,7 +186,7 @@ impl<'a> Session<'a> {
         let mut line = Vec::new();
         output.take(LONGEST_MESSAGE).read_until(b'\n', &mut line).await.or_cannot("read from", "a worker")?;
         if line.is_empty() {
-            return Err(Stop::Died(self.crew.reap(pid).await.or_cannot("wait for", "a worker")?));
+            return Err(Stop::Died(self.crew.bury(pid).await.or_cannot("wait for", "a worker")?));
         }
         Ok(protocol::decode(&line)?)
     }

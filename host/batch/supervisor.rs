@@ -66,6 +66,8 @@ impl Supervisor {
     async fn run_all(&self, tenants: &[Tenant]) -> Result<Vec<JobReport>> {
         let mut interrupt = signal(SignalKind::interrupt()).or_cannot("watch for", "Ctrl-C")?;
         let mut terminate = signal(SignalKind::terminate()).or_cannot("watch for", "SIGTERM")?;
+        // Before the first worker: were SIGCHLD inherited as ignored, the kernel would reap workers unmeasured.
+        let _child_ended = signal(SignalKind::child()).or_cannot("watch for", "workers")?;
         let interrupted = self.interrupted.clone();
         tokio::spawn(async move {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }

@@ -36,7 +36,11 @@ pub fn work(args: WorkerArgs) -> Result<()> {
         Work::Compile => compile(&cache).map(|()| None),
         Work::Sweep { root, output } => sweep(&root, output).map(|()| None),
     });
-    send(&Message::Done(verdict.map_err(shorten)), &[])
+    send(&Message::Done(verdict.map_err(shorten)), &[])?;
+    // The supervisor reads this process's peak memory, which only a live one shows, and then kills it.
+    loop {
+        std::thread::park();
+    }
 }
 
 fn run_job(job: &Job, allowance: &Allowance, cache: PathBuf) -> Result<(Outcome, Written)> {

@@ -82,6 +82,16 @@ fn jobs_run_once_each_in_the_order_of_their_patterns_and_paths() {
 }
 
 #[test]
+fn a_tenants_endless_tree_is_not_searched_to_its_end() {
+    let operator = Operator::new();
+    operator.good_tenant().tenant("a", "").write(&format!("a/jobs/{}j.toml", "deep/".repeat(200)), "");
+    operator.write("batch.toml", operator.text("batch.toml").replace("jobs/*", "jobs/**/*"));
+    let report = operator.run("", 1);
+    operator.assert_good_tenant_was_served(&report);
+    report.jobs("a")[0].hit("jobs");
+}
+
+#[test]
 fn the_report_totals_each_tenants_jobs() {
     let operator = Operator::new();
     operator.good_tenant().tenant("a", "").job("a", "1", COPY).job("a", "2", "input = ['gone']").job("a", "3", COPY);

@@ -5,6 +5,7 @@ mod batch_file;
 mod confinement;
 mod knowledge;
 mod limits;
+mod misbehaving;
 mod nightly;
 mod operator;
 mod supervision;

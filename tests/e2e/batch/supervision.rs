@@ -124,9 +124,11 @@ fn killing_the_supervisor_leaves_no_worker_and_the_next_run_recovers() {
     operator.tenant("a", NO_TIME_LIMIT).endless_job("a", "1");
     let mut running = Running::start(&operator, "");
     running.wait_for_staging("a");
-    assert_eq!(running.workers().len(), 1);
+    let [worker] = running.workers().try_into().unwrap();
     running.supervisor.kill().unwrap();
-    wait_until(|| running.workers().is_empty());
+    // Not every container has a first process that reaps orphans.
+    let is_dead = |status: String| status.contains("State:\tZ") && status.contains("Threads:\t1\n");
+    wait_until(|| fs::read_to_string(worker.join("status")).ok().is_none_or(is_dead));
 
     operator.job("a", "1", COPY).run("", 0);
     assert_eq!(operator.disk_use("a/out"), operator.disk_use("a/out/1"));
