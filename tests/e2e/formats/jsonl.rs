@@ -42,10 +42,10 @@ fn bytes_that_are_not_utf8_are_spelt_out() {
 #[test]
 fn typed_values_are_converted_and_misfits_rejected() {
     let options = format!("{JSONL} --columns Count,ratio,ok -D jsonl.types=count:int,2:float,-1:bool --max-rejects 9");
-    let folder = job(&options, " 007 \t+.5\tTRUE\n\t\t\n1.5\t1\t1\n1\tinf\t1\n1\t1\tmaybe\n-3\t1e3\t0\n");
+    let folder = job(&options, " 007 \t+.5\tTRUE\n\t \t\tx\n1.5\t1\t1\n1\tinf\t1\n1\t1\tmaybe\n-3\t1e3\t0\n");
     let expected = json!([
         {"Count": 7, "ratio": 0.5, "ok": true},
-        {"Count": null, "ratio": null, "ok": null},
+        {"Count": null, "ratio": null, "ok": null, "field4": "x"},
         {"Count": -3, "ratio": 1000.0, "ok": false},
     ]);
     assert_eq!(objects(&folder), expected);

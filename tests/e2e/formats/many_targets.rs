@@ -11,7 +11,7 @@ const ROUNDS: usize = 3;
 
 /// Over the job's memory budget in all, so that records spill.
 fn line(target: usize, round: usize) -> String {
-    format!("{target}\t{round}\t{}\n", "padding ".repeat(40))
+    format!("{target}\t{round}\t{}\n", "padding.".repeat(40))
 }
 
 fn partition(options: &str) -> Folder {

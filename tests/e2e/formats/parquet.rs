@@ -11,13 +11,13 @@ const PARQUET: &str = "--plugin parquet --writers one --format tsv";
 #[test]
 fn columns_are_typed_with_nulls_and_misfits_are_rejected() {
     let types = "-D parquet.types=n:int,x:float,ok:bool,raw:bytes";
-    let input = b"a\t-7\t1.5\ttrue\t\xff\n\t\t\t\t\nshort\nb\tseven\t1\t1\t\n\xff\t1\t1\t1\t\nc\t8\t2\t0\tz\n";
+    let input = b"a\t-7\t1.5\ttrue\t\xff\n\t\t\t\tA\nshort\nb\tseven\t1\t1\t\n\xff\t1\t1\t1\t\nc\t8\t2\t0\tz\n";
     let folder = job(&format!("{PARQUET} --columns name,n,x,ok,raw {types}"), input);
     assert_eq!(
         query(&folder, "select name, n, x, ok, hex(raw) from 'out/part.parquet'"),
         json!([
             ["a", -7, 1.5, true, "FF"],
-            ["", null, null, null, ""],
+            ["", null, null, null, "41"],
             ["short", null, null, null, null],
             ["c", 8, 2.0, false, "7A"]
         ])
@@ -72,11 +72,13 @@ fn a_file_without_records_can_be_read() {
 fn a_miss_is_never_filed_under_the_columns_of_hits() {
     let folder = Folder::new();
     folder.write("knowledge.tsv", "known\tnews\n").write("in.txt", "1\tknown\n2\tunknown\n3\tknown\n");
-    let enrich = "--map enrich --knowledge knowledge.tsv --lookup url --columns id,url";
-    folder.host(&format!("run in.txt -o out {PARQUET} {enrich}")).succeeds();
+    let enrich = "--map enrich --knowledge knowledge.tsv --lookup 2";
+    folder.host(&format!("run in.txt -o out {PARQUET} {enrich} -D parquet.columns=id,url,content")).succeeds();
     assert_eq!(query(&folder, "select id, content from 'out/part.parquet'"), json!([["1", "news"], ["3", "news"]]));
     assert!(reasons(&folder)[0].contains("other columns than its file"));
 
+    let enrich = format!("{enrich} --columns id,url");
+    folder.host(&format!("run in.txt -o mixed {PARQUET} {enrich}")).exits(2).says("both hits and misses");
     folder.host(&format!("run in.txt -o apart --plugin tocrawl {PARQUET} {enrich}")).succeeds();
     assert_eq!(query(&folder, "select url from read_parquet('apart/tocrawl/*')"), json!([["unknown"]]));
 }

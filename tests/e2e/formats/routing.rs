@@ -41,7 +41,7 @@ fn score_compares_decimals_and_padded_numbers_exactly() {
 
 #[test]
 fn score_rejects_what_is_no_number() {
-    let folder = job("--plugin score --max-rejects 100%", "a\t61\nb\tabsent\nc\t\nd\tNaN\ne\t6.1.2\nf\t61,5\ng\t-\n");
+    let folder = job("--plugin score --max-rejects 100%", "a\t61\nb\tabsent\nc\t\nd\tNaN\ne\t6.1.2\nf\t61%\ng\t-\n");
     assert_output(&folder, &[("student_score_6070", "a\t61\n")]);
     let reasons = reasons(&folder);
     assert_eq!(reasons.len(), 6);

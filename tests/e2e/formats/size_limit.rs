@@ -140,7 +140,8 @@ fn for_parquet_with_a_large_footer() {
 
 #[test]
 fn a_record_over_the_limit_gets_a_file_of_its_own() {
-    let input = format!("1\ta\n2\t{}\n3\tc\n", "b".repeat(5000));
+    let mut random = Rng::with_seed(9);
+    let input = format!("1\ta\n2\t{}\n3\tc\n", (0..5000).map(|_| random.alphanumeric()).collect::<String>());
     for format in [Format::Plain, Format::Csv, Format::Trailer, Format::Parquet] {
         let folder = job(&format!("--plugin rotate -D rotate.size=4KiB {}", format.options()), &input);
         assert_eq!(folder.names("out").len(), 3, "{format:?}");
