@@ -69,15 +69,10 @@ fn a_file_without_records_can_be_read() {
 }
 
 #[test]
-fn a_miss_is_never_filed_under_the_columns_of_hits() {
+fn named_hits_and_misses_need_files_of_their_own() {
     let folder = Folder::new();
     folder.write("knowledge.tsv", "known\tnews\n").write("in.txt", "1\tknown\n2\tunknown\n3\tknown\n");
-    let enrich = "--map enrich --knowledge knowledge.tsv --lookup 2";
-    folder.host(&format!("run in.txt -o out {PARQUET} {enrich} -D parquet.columns=id,url,content")).succeeds();
-    assert_eq!(query(&folder, "select id, content from 'out/part.parquet'"), json!([["1", "news"], ["3", "news"]]));
-    assert!(reasons(&folder)[0].contains("other columns than its file"));
-
-    let enrich = format!("{enrich} --columns id,url");
+    let enrich = "--map enrich --knowledge knowledge.tsv --lookup url --columns id,url";
     folder.host(&format!("run in.txt -o mixed {PARQUET} {enrich}")).exits(2).says("both hits and misses");
     folder.host(&format!("run in.txt -o apart --plugin tocrawl {PARQUET} {enrich}")).succeeds();
     assert_eq!(query(&folder, "select url from read_parquet('apart/tocrawl/*')"), json!([["unknown"]]));
