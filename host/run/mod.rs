@@ -93,7 +93,9 @@ pub fn execute(mut options: Options, skip_if_committed: bool) -> Result<Summary>
     let files = match work(&job, options, &transaction, threads, &mut summary) {
         Ok(files) => files,
         Err(error) => {
-            let is_resumable = transaction.abandon(matches!(error.kind, Kind::Io | Kind::Interrupted));
+            // A tenant cannot ask to resume.
+            let may_resume = matches!(error.kind, Kind::Io | Kind::Interrupted) && !storage::local::is_confined();
+            let is_resumable = transaction.abandon(may_resume);
             return Err(if is_resumable {
                 error.with_line("Finished tasks are kept; add --resume to go on.")
             } else {
