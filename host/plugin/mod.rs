@@ -33,7 +33,7 @@ mod bindings {
 
 pub use bindings::exports::outform::plugin::encoding::{Encoded, Framing};
 pub use bindings::exports::outform::plugin::routing::Routes;
-pub use bindings::exports::outform::plugin::setup::{Description, Field, Job, Needs, Selection, Setting};
+pub use bindings::exports::outform::plugin::setup::{Description, Field, Job, Needs, Selection};
 pub use bindings::exports::outform::plugin::writing::Written;
 pub use bindings::outform::plugin::types::{Batch, File, Rejection, Target};
 pub use cache::CodeCache;

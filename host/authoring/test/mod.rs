@@ -62,10 +62,7 @@ pub fn run(args: Args) -> Result<()> {
     let plugin = args.choice.load(&args.limits)?;
     let scratch = tempfile::tempdir().or_cannot("create", "a temporary folder")?;
     let path = args.sample.clone().map_or_else(|| sample::make_up(scratch.path()), Ok)?;
-    let files = sample::run_job(&args, &path, scratch.path()).map_err(|error| match args.sample {
-        None => error.with_line("the sample was made up of names and scores; name a file of your own after the plugin"),
-        Some(_) => error,
-    })?;
+    let files = sample::run_job(&args, &path, scratch.path())?;
     let (columns, sample) = sample::read(&path, &args.input)?;
     let subject = Subject { configured: args.choice.configure(&plugin, &columns)?, columns, sample };
 

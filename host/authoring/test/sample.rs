@@ -36,7 +36,9 @@ pub fn run_job(args: &Args, sample: &Path, folder: &Path) -> Result<Vec<OutputFi
     }
 
     let output = folder.join("output");
-    let flags = job::Options::augment_args(clap::Command::new("host")).try_get_matches_from(["host", "--no-sync"]);
+    // A plugin that was written for other data is right to reject all of a made-up sample.
+    let flags = ["host", "--no-sync"].into_iter().chain(args.sample.is_none().then_some("--max-rejects=100%"));
+    let flags = job::Options::augment_args(clap::Command::new("host")).try_get_matches_from(flags);
     let options = job::Options {
         inputs: vec![Location::Local(sample.to_owned())],
         output: Location::Local(output.clone()),
@@ -47,7 +49,12 @@ pub fn run_job(args: &Args, sample: &Path, folder: &Path) -> Result<Vec<OutputFi
         limits: args.limits.clone(),
         ..flags.and_then(|flags| job::Options::from_arg_matches(&flags)).or_cannot("set up", "the sample's job")?
     };
-    run::execute(options, false)?;
+    terminal::set_quiet(args.sample.is_none());
+    let summary = run::execute(options, false);
+    if args.sample.is_none() && !summary.as_ref().is_ok_and(|summary| summary.counts.rejected() == 0) {
+        terminal::warn("the sample was made up of names and scores; for a real test, name a file after the plugin");
+    }
+    summary?;
     let path = output.join("_SUCCESS");
     let manifest = std::fs::read(&path).or_cannot("read", path.display())?;
     Ok(serde_json::from_slice::<Manifest>(&manifest).or_cannot("read", path.display())?.files)

@@ -59,6 +59,13 @@ fn test_shows_the_samples_files_and_the_cost_and_writes_nothing() {
 }
 
 #[test]
+fn only_a_made_up_sample_may_be_rejected_whole() {
+    let line = "plugin test score -D score.field=1";
+    folder().host(line).succeeds().says("the sample was made up");
+    folder().host(&format!("{line} in.tsv")).exits(1).says("too many records were rejected");
+}
+
+#[test]
 fn every_bundled_plugin_passes() {
     let folder = Folder::new();
     let listing = folder.host("plugin list --json").json();
