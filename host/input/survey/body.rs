@@ -20,8 +20,10 @@ impl Survey<'_> {
         body.find_decimal_commas(found)?;
         body.check_words(found)?;
         if found.header.is_none() {
-            body.check_first_row(found);
+            body.check_first_rows(found);
         }
+        body.check_last_row(found);
+        body.check_quotes(found);
         Ok(())
     }
 }
@@ -39,7 +41,8 @@ impl Body<'_> {
         let rows = self.rows.start.saturating_sub(1)..self.rows.end;
         let is_unused = |column| rows.clone().all(|row| table.cell(row, column).is_empty());
         // Whoever counts further back than the last field has seen the empty ones.
-        if self.survey.positions().map(|position| position.0.get()).min() == Some(-1) {
+        let furthest_back = self.survey.positions().map(|position| position.0.get()).min().unwrap_or(0);
+        if furthest_back == -1 || (furthest_back >= 0 && found.header.is_some()) {
             let widest = rows.clone().map(|row| table.width_of(row)).max().unwrap_or(0);
             let used = (0..widest).rfind(|&column| !is_unused(column)).map_or(0, |column| column + 1);
             if used < widest && self.survey.options.format.is_none() {
@@ -127,13 +130,30 @@ impl Body<'_> {
     }
 
     /// A title without a header stays a record. Where no step would reject it, the user must hear of it here.
-    fn check_first_row(&self, found: &mut Findings) {
+    fn check_first_rows(&self, found: &mut Findings) {
         let Self { survey, table, .. } = self;
-        let is_odd = table.len() > 2 && table.filled(0) == 1 && (1..table.len()).all(|row| table.filled(row) > 1);
+        let short = (0..table.len()).take_while(|&row| table.filled(row) == 1).count();
+        let is_odd = short > 0 && short * 2 < table.len() && (short..table.len()).all(|row| table.filled(row) > 1);
         let is_kept = survey.wants.numeric.is_empty()
             && survey.positions().all(|position| position.index(table.width_of(0)).is_some());
         if is_odd && is_kept && survey.options.skip.is_none() && !survey.options.no_header {
-            found.remarks.push(Remark::MaybeTitle(table.text(0).to_vec()));
+            found.remarks.push(Remark::MaybeTitle(table.text(0).to_vec(), table.lines_above(short)));
+        }
+    }
+
+    fn check_last_row(&self, found: &mut Findings) {
+        let is_total = |&row: &usize| self.table.cells(row).next().is_some_and(cell::is_total);
+        let first_total =
+            self.rows.clone().find(is_total).filter(|&row| row > self.rows.start && row + 1 == self.rows.end);
+        found.remarks.extend(first_total.map(|row| Remark::MaybeTotal(self.table.text(row).to_vec())));
+    }
+
+    /// Quotes between tabs are literal, but some programs write CSV with tabs.
+    fn check_quotes(&self, found: &mut Findings) {
+        let Self { survey, table, .. } = self;
+        let is_quoted = |row| matches!(table.cell(row, 0), [b'"', .., b'"']);
+        if !table.dialect.has(Dialect::QUOTED) && survey.options.format.is_none() && self.rows.clone().all(is_quoted) {
+            found.remarks.push(Remark::LiteralQuotes);
         }
     }
 }

@@ -30,6 +30,8 @@ const COLUMN_WORDS: [&str; 22] = [
     "分数",
 ];
 
+const TOTALS: [&str; 6] = ["total", "totals", "grand total", "average", "合计", "总计"];
+
 /// A number in any spelling, a date, a time or an IP address: a value, and hardly a column's name.
 pub fn is_figure(cell: &[u8]) -> bool {
     let cell = cell.trim_ascii();
@@ -69,6 +71,10 @@ pub fn is_label(cell: &[u8]) -> bool {
 
 pub fn is_placeholder(cell: &[u8]) -> bool {
     is_among(cell, &PLACEHOLDERS)
+}
+
+pub fn is_total(cell: &[u8]) -> bool {
+    is_among(cell.strip_suffix(b":").unwrap_or(cell), &TOTALS)
 }
 
 pub fn is_column_word(cell: &[u8]) -> bool {

@@ -47,6 +47,7 @@ impl Survey<'_> {
             // Where numbers are needed, a second line of text is rejected, and the user hears of it that way.
             (Some(_), Some(second)) if self.wants.numeric.is_empty() => Err(self.doubtful_title(table, second)),
             (Some(row), _) if candidates[0] == row => Ok(Some(row)),
+            _ if candidates.first().is_some_and(|&row| shape.has_only_common_names(row)) => Ok(Some(candidates[0])),
             _ => {
                 let first = (0..top).find(|&row| table.filled(row) > 1);
                 remarks.extend(
@@ -79,8 +80,7 @@ impl Survey<'_> {
     }
 
     fn doubtful_title(&self, table: &Table, row: usize) -> Error {
-        let skip =
-            self.options.skip.map_or(0, usize::from) + crate::input::framing::line_number(table.text_above(row)) - 1;
+        let skip = self.options.skip.map_or(0, usize::from) + table.lines_above(row);
         let doubt =
             format!("{} could be the header, but the lines above it do not look like a title", quote(table.text(row)));
         self.error_at(table.offset(row), doubt).with_line(format!(
@@ -168,6 +168,13 @@ impl<'a> Shape<'a> {
     fn is_plain_header(&self, row: usize) -> bool {
         self.has_names_above_figures(row)
             && self.table.cells(row).filter(|cell| cell::is_column_word(cell)).count() * 2 > self.table.width
+    }
+
+    /// As in `name,city`, which needs no figures below it to be a header.
+    fn has_only_common_names(&self, row: usize) -> bool {
+        self.table.filled(row) > 1
+            && self.table.cells(row).all(|cell| cell.is_empty() || cell::is_column_word(cell))
+            && self.is_unique(row)
     }
 
     /// A name does not turn up again as a value of its own column, unless the whole header does.

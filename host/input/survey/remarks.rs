@@ -18,7 +18,10 @@ pub enum Remark {
     Header(Vec<u8>),
     HeaderNotUtf8,
     MaybeHeader(Vec<u8>),
-    MaybeTitle(Vec<u8>),
+    /// Its first line, and its length in lines.
+    MaybeTitle(Vec<u8>, usize),
+    MaybeTotal(Vec<u8>),
+    LiteralQuotes,
     EmptyFirstField,
     Words(String),
 }
@@ -53,15 +56,22 @@ impl Remark {
                 terminal::note(format!("{place}: took {} as the header; --no-header reads it as a record", quote(line)))
             }
             Self::HeaderNotUtf8 => terminal::warn(format!(
-                "{place}: the header is not UTF-8, so some columns go by their numbers; name its encoding, as in --encoding gbk"
+                "{place}: the header is not UTF-8, so some columns have no name; give an --encoding such as gbk"
             )),
             Self::MaybeHeader(line) => terminal::warn(format!(
                 "{place}: {} may be a header, but is read as a record; say which with --header or --no-header",
                 quote(line)
             )),
-            Self::MaybeTitle(line) => terminal::warn(format!(
-                "{place}: {} may be a title, but is read as a record; say which with --skip 1 or --skip 0",
+            Self::MaybeTitle(line, lines) => terminal::warn(format!(
+                "{place}: {} may be a title, but is read as a record; say which with --skip {lines} or --skip 0",
                 quote(line)
+            )),
+            Self::MaybeTotal(line) => terminal::warn(format!(
+                "{place}: {} may sum up the rows above it, but is read as a record; if it does, remove it",
+                quote(line)
+            )),
+            Self::LiteralQuotes => terminal::warn(format!(
+                "{place}: quotes around fields are read as text; --format csv removes them, --format tsv keeps them"
             )),
             Self::EmptyFirstField => terminal::warn(format!(
                 "{place}: the job uses field 1, which is empty in the first lines; name another field, or give --squeeze"

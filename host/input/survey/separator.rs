@@ -112,10 +112,36 @@ impl Survey<'_> {
             b'\t' | b' ' => false,
             _ => sample.bytes.starts_with(b"\"") || sample.bytes.windows(2).any(opens_field),
         };
-        let trims = self.options.format.is_none() && separator != b' ' && is_padded(sample, separator, is_quoted);
+        let trims = self.options.format.is_none() && separator != b' ' && self.is_padded(sample, separator, is_quoted);
         let flags = [(is_quoted, Dialect::QUOTED), (trims, Dialect::TRIM), (self.options.squeeze, Dialect::SQUEEZE)];
         let flags = flags.into_iter().filter(|(holds, _)| *holds).map(|(_, flag)| flag).sum();
         Table::cut(sample, Dialect { separator, flags })
+    }
+
+    /// Spaces around a field are its own, unless half of the lines have some, or a number does, or the job aggregates.
+    fn is_padded(&self, sample: &Sample, separator: u8, is_quoted: bool) -> bool {
+        let (mut lines, mut padded_lines, mut is_within_quotes) = (0, 0, false);
+        for line in sample.lines() {
+            lines += 1;
+            if !(is_quoted && line.contains(&b'"')) && !line.contains(&b' ') {
+                continue;
+            }
+            let starts_within_quotes = is_within_quotes;
+            let fields = line.split(|&byte| {
+                is_within_quotes ^= is_quoted && byte == b'"';
+                byte == separator && !is_within_quotes
+            });
+            let padded: Vec<_> = fields.filter(|field| field.starts_with(b" ") || field.ends_with(b" ")).collect();
+            if !(padded.is_empty() || starts_within_quotes || is_within_quotes) {
+                padded_lines += 1;
+                if !self.wants.numeric.is_empty()
+                    || padded.into_iter().any(|field| cell::is_number(field, b'.') || cell::is_number(field, b','))
+                {
+                    return true;
+                }
+            }
+        }
+        padded_lines > 0 && padded_lines * 2 >= lines
     }
 
     /// R and others put quotes around a text that holds a space.
@@ -216,28 +242,4 @@ fn has_only_decimal_commas(table: &Table) -> bool {
     let cells = table.lower_rows().flat_map(|row| table.cells(row));
     let mut with_commas = cells.filter(|cell| cell.contains(&b',')).peekable();
     with_commas.peek().is_some() && with_commas.all(cell::is_figure)
-}
-
-/// Spaces around a field are its own, unless half of the lines have some, or a number does.
-fn is_padded(sample: &Sample, separator: u8, is_quoted: bool) -> bool {
-    let (mut lines, mut padded_lines, mut is_within_quotes) = (0, 0, false);
-    for line in sample.lines() {
-        lines += 1;
-        if !(is_quoted && line.contains(&b'"')) && !line.contains(&b' ') {
-            continue;
-        }
-        let starts_within_quotes = is_within_quotes;
-        let fields = line.split(|&byte| {
-            is_within_quotes ^= is_quoted && byte == b'"';
-            byte == separator && !is_within_quotes
-        });
-        let padded: Vec<_> = fields.filter(|field| field.starts_with(b" ") || field.ends_with(b" ")).collect();
-        if !(padded.is_empty() || starts_within_quotes || is_within_quotes) {
-            padded_lines += 1;
-            if padded.into_iter().any(|field| cell::is_number(field, b'.') || cell::is_number(field, b',')) {
-                return true;
-            }
-        }
-    }
-    padded_lines > 0 && padded_lines * 2 >= lines
 }

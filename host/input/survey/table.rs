@@ -91,6 +91,10 @@ impl Table {
         &self.records.bytes[..self.records.rows[row].text.start as usize]
     }
 
+    pub fn lines_above(&self, row: usize) -> usize {
+        framing::lines(self.text_above(row)).count()
+    }
+
     pub fn offset(&self, row: usize) -> u64 {
         self.records.rows[row].offset
     }

@@ -23,6 +23,8 @@ fn a_column_name_in_any_case_finds_the_header() {
 fn a_plain_header_is_neither_encoded_nor_routed() {
     let job = Job::on("scores", "name\tscore\nalice\t90\n", "--plugin jsonl");
     assert_eq!(job.objects(), json!([{"name": "alice", "score": "90"}]));
+    let job = Job::on("homes", "name,city,\nalice,Oslo,\n", "--plugin jsonl");
+    assert_eq!(job.objects(), json!([{"name": "alice", "city": "Oslo"}]));
     let job = Job::on("scores", "name\tscore\nalice\t90\n", "--plugin score");
     job.gives("name\tscore\nalice\t90\n");
     assert_eq!(job.folder.names("out"), ["student_score_90100"]);
@@ -30,7 +32,7 @@ fn a_plain_header_is_neither_encoded_nor_routed() {
 
 #[test]
 fn a_doubtful_header_is_kept_with_a_warning_that_either_flag_silences() {
-    for content in ["name,city\nalice,Oslo\n", "name,2023\nalice,90\n"] {
+    for content in ["name,town\nalice,Oslo\n", "name,2023\nalice,90\n"] {
         let job = Job::on("table", content, "--reduce count");
         assert_eq!(job.text(), "alice\t1\nname\t1\n");
         job.ran.says("may be a header").says("--header or --no-header");
@@ -136,4 +138,11 @@ fn an_announced_header_that_one_file_lacks_does_not_cost_it_a_record() {
     let files = [("in/a", "name,score\nalice,90\n"), ("in/b", "bob,55\nalice,70\n")];
     Job::over(&files, "--reduce avg --header in").fails(1).says("every file must have one");
     Job::over(&files, "--reduce avg in").gives(AVERAGES);
+}
+
+#[test]
+fn a_total_row_is_kept_with_a_warning() {
+    let job = average(format!("{ROWS}Total,215\n"));
+    assert_eq!(job.text(), format!("Total\t215\n{AVERAGES}"));
+    job.ran.says("may sum up the rows above it");
 }

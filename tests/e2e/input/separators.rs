@@ -16,6 +16,7 @@ fn the_separator_is_chosen_and_named() {
         ("alice \t 90\nbob\t\t\t 55 \nalice\t \t70\t\n", "by runs of tabs, and padded"),
         ("alice, 90\nbob, 55\nalice , 70\n", "by commas, and padded"),
         ("\"alice\", \"90\"\n\"bob\" , \"55\"\n\"alice\", \"70\"\n", "by commas, and padded"),
+        (" alice \t90\nbob\t55\nalice\t70\n", "by tabs, and padded"),
         ("alice math 90\nbob art 55\nalice art 70\n", "by runs of spaces"),
         ("sep=:\nalice:90\nbob:55\nalice:70\n", "by \":\""),
     ] {
@@ -126,4 +127,11 @@ fn a_line_of_tabs_is_a_blank_row_in_a_table_and_a_record_in_a_log() {
     Job::on("table", "a\t1\n\t\nb\t2\n", "--reduce count").gives("a\t1\nb\t1\n");
     let log = format!("a{0}\n{1}\nb{0}\n", "\t1".repeat(9), "\t".repeat(9));
     Job::on("log", log, "--reduce count").gives("\t1\na\t1\nb\t1\n");
+}
+
+#[test]
+fn quotes_around_tab_separated_fields_get_a_warning_that_format_settles() {
+    let content = "\"a\"\t\"1\"\n\"b\"\t\"2\"\n";
+    Job::on("table", content, "--reduce count").ran.succeeds().says("--format csv removes them");
+    Job::on("table", content, "--reduce sum --format csv").gives("a\t1\nb\t2\n");
 }
