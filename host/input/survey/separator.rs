@@ -123,7 +123,7 @@ impl Survey<'_> {
         let (mut lines, mut padded_lines, mut is_within_quotes) = (0, 0, false);
         for line in sample.lines() {
             lines += 1;
-            if !(is_quoted && line.contains(&b'"')) && !line.contains(&b' ') {
+            if !(line.contains(&b' ') || (is_quoted && line.contains(&b'"'))) {
                 continue;
             }
             let starts_within_quotes = is_within_quotes;
