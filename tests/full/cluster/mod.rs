@@ -1,1 +1,9 @@
 //! HDFS, S3, Spark and MySQL.
+
+mod access;
+mod mysql;
+mod recovery;
+mod servers;
+mod site;
+mod spark;
+mod storage;

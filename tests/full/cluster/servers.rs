@@ -1,0 +1,120 @@
+//! Real servers on loopback, from what `setup` installed.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use crate::support::{project_path, run};
+
+/// A short-lived JVM is quicker without the optimising compiler and the parallel collector.
+pub const LIGHT_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData";
+pub const S3_KEY: &str = "outform-test";
+pub const S3_SECRET: &str = "not-a-real-secret-4f1c";
+pub const BUCKET: &str = "bucket";
+
+pub fn tool(name: &str) -> PathBuf {
+    let variable = format!("OUTFORM_TEST_{name}");
+    std::env::var_os(&variable).unwrap_or_else(|| panic!("{variable} is not set: use tests/run-full")).into()
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A server in a folder of its own. Both go when this is dropped, or when the tests end in any way.
+pub struct Server {
+    pub folder: PathBuf,
+    keeper: Child,
+}
+
+impl Server {
+    pub fn start(program: impl AsRef<OsStr>, configure: impl FnOnce(&Path, &mut Command)) -> Self {
+        // The keeper waits for the end of its standard input, which comes even if this process is killed.
+        const KEEPER: &str = r#"set -m; (nice "$@"; touch "$0/ended") </dev/null & read -r
+            kill -KILL -- -$!; wait; cd /; rm -rf "$0""#;
+        let folder = tempfile::Builder::new().prefix("outform-server-").tempdir().unwrap().keep();
+        let log = File::create(folder.join("log")).unwrap();
+        let mut command = Command::new("bash");
+        command.args(["-c", KEEPER]).arg(&folder).arg(program).current_dir(&folder).process_group(0);
+        command.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log).env("JAVA_TOOL_OPTIONS", LIGHT_JVM);
+        configure(&folder, &mut command);
+        Self { keeper: command.spawn().unwrap(), folder }
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.folder.join("log")).unwrap()).into_owned()
+    }
+
+    pub fn wait_until(&self, mut is_ready: impl FnMut() -> bool) {
+        let deadline = Instant::now() + Duration::from_secs(900);
+        while !is_ready() {
+            assert!(Instant::now() < deadline && !self.folder.join("ended").exists(), "no start:\n{}", self.log());
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        drop(self.keeper.stdin.take());
+        _ = self.keeper.wait();
+    }
+}
+
+pub struct Hdfs {
+    /// The NameNode's host and port.
+    pub address: String,
+    _server: Server,
+}
+
+/// Anyone may write to its `/jobs`.
+pub static HDFS: LazyLock<Hdfs> = LazyLock::new(|| {
+    let server = Server::start("java", |folder, command| {
+        command.args(["-Xmx512m", "-cp"]).arg(tool("HADOOP").join("*"));
+        command.arg(format!("-Djava.io.tmpdir={}", folder.display())).env_remove("HADOOP_USER_NAME");
+        command.arg(project_path("tests/full/cluster/Hdfs.java")).arg(folder);
+    });
+    let address = || fs::read_to_string(server.folder.join("address")).unwrap_or_default();
+    server.wait_until(|| address().ends_with('\n'));
+    Hdfs { address: address().trim().to_owned(), _server: server }
+});
+
+/// Runs `hadoop fs` with `arguments`, as the user `alice`, and returns what it prints.
+pub fn hadoop_fs(arguments: &[&str]) -> String {
+    let mut command = Command::new("java");
+    command.args(LIGHT_JVM.split(' ')).args(["-Xmx128m", "-cp"]).arg(tool("HADOOP").join("*"));
+    command.arg("org.apache.hadoop.fs.FsShell").args(arguments).env("HADOOP_USER_NAME", "alice");
+    run(&mut command).succeeds().stdout.clone()
+}
+
+/// It starts in a second, so each test has its own.
+pub struct Minio {
+    pub port: u16,
+    server: Server,
+}
+
+impl Minio {
+    pub fn start() -> Self {
+        let port = free_port();
+        let server = Server::start(tool("MINIO").join("bin/minio"), |folder, command| {
+            fs::create_dir_all(folder.join("data").join(BUCKET)).unwrap();
+            command.args(["server", "data", "--certs-dir", "certs", "--address", &format!("127.0.0.1:{port}")]);
+            command.envs([("MINIO_ROOT_USER", S3_KEY), ("MINIO_ROOT_PASSWORD", S3_SECRET)]).env("HOME", folder);
+            command.envs([("MINIO_BROWSER", "off"), ("MINIO_UPDATE", "off"), ("MINIO_CALLHOME_ENABLE", "off")]);
+        });
+        server.wait_until(|| server.log().contains("API:") && TcpStream::connect(("127.0.0.1", port)).is_ok());
+        Self { port, server }
+    }
+
+    /// Multipart uploads that were neither completed nor aborted. MinIO lists them only by exact key, so this looks
+    /// at its disk, where each is a folder inside one for its key.
+    pub fn pending_uploads(&self) -> usize {
+        let keys = fs::read_dir(self.server.folder.join("data/.minio.sys/multipart")).unwrap();
+        keys.map(|key| fs::read_dir(key.unwrap().path()).map_or(0, Iterator::count)).sum()
+    }
+}
