@@ -62,7 +62,7 @@ fn without_credentials(rest: &str) -> String {
     // A secret key may hold a slash, which ends the authority early.
     let has_password = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
     match rest.rsplit_once('@') {
-        Some((_, after)) if has_password || authority.contains('@') => format!("***@{after}"),
+        Some((_, after)) if has_password || authority.contains('@') => format!("hidden@{after}"),
         _ => rest.to_owned(),
     }
 }
@@ -101,7 +101,7 @@ mod tests {
             ("S3://logs/a@b", "s3://logs/a@b"),
             ("hdfs:/logs", "hdfs:///logs"),
             ("hdfs://namenode:8020/a@b", "hdfs://namenode:8020/a@b"),
-            ("s3n://KEY:sec/ret@logs/day", "s3://***@logs/day"),
+            ("s3n://KEY:sec/ret@logs/day", "s3://hidden@logs/day"),
             ("gs://logs", "gs://logs"),
         ] {
             assert_eq!(typed.parse(), Ok(Location::Remote(expected.to_owned())));

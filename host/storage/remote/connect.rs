@@ -82,12 +82,18 @@ fn runtime() -> Result<&'static Runtime> {
 
 fn hdfs(authority: &str, runtime: &Runtime) -> Result<HdfsObjectStore> {
     let builder = || HdfsObjectStoreBuilder::new().with_io_runtime(runtime.handle().clone());
+    // The client's default of 15 tries, over two minutes, is for a failover, and a single NameNode has none.
+    let single = |address: &str| {
+        builder().with_url(format!("hdfs://{address}")).with_config([("dfs.client.failover.max.attempts", "5")]).build()
+    };
     let built = match authority {
         "" => builder().build(),
+        _ if authority.contains(':') => single(authority),
         // As in Hadoop, a name that is no configured name service is a host with the default port.
-        _ => builder().with_url(format!("hdfs://{authority}")).build().or_else(|error| {
-            builder().with_url(format!("hdfs://{authority}:{NAMENODE_PORT}")).build().map_err(|_| error)
-        }),
+        _ => {
+            let service = builder().with_url(format!("hdfs://{authority}")).build();
+            service.or_else(|error| single(&format!("{authority}:{NAMENODE_PORT}")).map_err(|_| error))
+        }
     };
     built.map_err(|error| {
         Error::usage(format!("cannot use hdfs://{authority}: {}", super::cause(&error)))

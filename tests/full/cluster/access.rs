@@ -141,3 +141,11 @@ fn hadoops_settings_name_the_cluster_and_the_user() {
     assert_eq!(denied.exits(1).says("Permission denied: user=alice").stderr.lines().count(), 1);
     site.host(&format!("run hdfs://{path}/in")).exits(2).says("HADOOP_CONF_DIR");
 }
+
+#[test]
+fn a_namenode_that_hangs_up_is_named_after_a_bounded_wait() {
+    let (site, server) = (Site::local(), Mock::start(|client, _| client.shutdown(Shutdown::Both)));
+    let output = format!("{}/out", server.url.replace("http", "hdfs"));
+    site.host(&format!("verify {output}")).exits(1).says(&output);
+    assert!(server.connections() > 1);
+}

@@ -35,7 +35,7 @@ pub struct Server {
 impl Server {
     pub fn start(program: impl AsRef<OsStr>, configure: impl FnOnce(&Path, &mut Command)) -> Self {
         // The keeper waits for the end of its standard input, which comes even if this process is killed.
-        const KEEPER: &str = r#"set -m; (nice "$@"; touch "$0/ended") </dev/null & read -r
+        const KEEPER: &str = r#"set -m; (nice -n 2 "$@"; touch "$0/ended") </dev/null & read -r
             kill -KILL -- -$!; wait; cd /; rm -rf "$0""#;
         let folder = tempfile::Builder::new().prefix("outform-server-").tempdir().unwrap().keep();
         let log = File::create(folder.join("log")).unwrap();

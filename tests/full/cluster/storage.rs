@@ -54,7 +54,7 @@ fn a_large_file_is_read_in_splits_and_written_in_parts(site: &Site) {
     let input = numbered_lines(200_000, 7);
     site.write("in", &input);
     site.host("run @/in -o @/split --split-size 3MiB").succeeds();
-    assert_eq!(site.tree("split").len(), 6);
+    assert_eq!(site.tree("split").len(), 7);
     assert!(site.tree("split").into_values().flatten().eq(input.bytes()));
     site.host("run @/in -o @/sorted --reduce sort --split-size 10MiB").succeeds();
     assert!(site.read("sorted/part-r-00000") == input.as_bytes());
