@@ -45,9 +45,10 @@ struct Order<'a> {
 /// Returns once every task has recorded its report in staging.
 pub fn run(options: &Options, submission: &Submission) -> Result<()> {
     options.check()?;
+    let folder = tempfile::Builder::new().prefix("outform-").tempdir().or_cannot("create", "a temporary folder")?;
     let stages = submission.stages.iter().filter(|tasks| !tasks.is_empty());
     let order = Order {
-        host: std::env::current_exe().or_cannot("find", "this program")?,
+        host: folder.path().join("outform-host"),
         host_pid: std::process::id(),
         bundle: submission.bundle,
         stages: stages.map(|tasks| tasks.iter().map(TaskId::to_string).collect()).collect(),
@@ -55,7 +56,9 @@ pub fn run(options: &Options, submission: &Submission) -> Result<()> {
     if order.stages.is_empty() {
         return Ok(());
     }
-    let folder = tempfile::Builder::new().prefix("outform-").tempdir().or_cannot("create", "a temporary folder")?;
+    // Executors fetch it whenever they start, and by then the installed one may have been upgraded.
+    let copied = std::env::current_exe().and_then(|program| std::fs::copy(program, &order.host));
+    copied.or_cannot("copy this program to", order.host.display())?;
     let (script, order_file) = (folder.path().join("outform.py"), folder.path().join("order.json"));
     std::fs::write(&script, DRIVER).or_cannot("write", script.display())?;
     let order = serde_json::to_vec(&order).or_cannot("write", order_file.display())?;

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use crate::support::{project_path, run};
+use crate::support::{Folder, project_path, run};
 
 /// A short-lived JVM is quicker without the optimising compiler and the parallel collector.
 pub const LIGHT_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData";
@@ -86,8 +86,9 @@ pub static HDFS: LazyLock<Hdfs> = LazyLock::new(|| {
 
 /// Runs `hadoop fs` with `arguments`, as the user `alice`, and returns what it prints.
 pub fn hadoop_fs(arguments: &[&str]) -> String {
-    let mut command = Command::new("java");
-    command.args(LIGHT_JVM.split(' ')).args(["-Xmx128m", "-cp"]).arg(tool("HADOOP").join("*"));
+    let folder = Folder::new();
+    let mut command = folder.write("core-site.xml", "<configuration/>").program("java");
+    command.args(LIGHT_JVM.split(' ')).args(["-Xmx128m", "-cp", &format!(".:{}/*", tool("HADOOP").display())]);
     command.arg("org.apache.hadoop.fs.FsShell").args(arguments).env("HADOOP_USER_NAME", "alice");
     run(&mut command).succeeds().stdout.clone()
 }
