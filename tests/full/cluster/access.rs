@@ -137,7 +137,7 @@ fn hadoops_settings_name_the_cluster_and_the_user() {
     };
     as_alice(&format!("{path}-alice")).succeeds();
     assert_eq!(hadoop_fs(&["-stat", "%u %b", &format!("{}-alice/part-m-00000", site.url)]), "alice 2\n");
-    let denied = as_alice(&format!("{path}/out"));
+    let denied = as_alice("/not-hers");
     assert_eq!(denied.exits(1).says("Permission denied: user=alice").stderr.lines().count(), 1);
     site.host(&format!("run hdfs://{path}/in")).exits(2).says("HADOOP_CONF_DIR");
 }
