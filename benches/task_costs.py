@@ -48,7 +48,7 @@ def main(host: str, data: str) -> None:
             submit.chmod(0o755)
             command = [os.path.abspath(host), "run", "--engine", "spark", "-o", f"{scratch}/out", *flags.split()]
             variables = {**os.environ, "SPARK_HOME": scratch, "COSTS": str(costs)}
-            ran = subprocess.run(command, cwd=data, env=variables, capture_output=True, text=True)
+            ran = subprocess.run(command, cwd=data, env=variables, capture_output=True, text=True, check=False)
             print(title, costs.read_text() if costs.exists() else ran.stderr, sep="\n", end="", flush=True)
 
 
