@@ -36,10 +36,12 @@ pub fn choose_new(manifest: &Manifest, listed: &[Entry], force: bool) -> Result<
         by_stamp.entry((earlier.len, earlier.modified)).or_default().push((*earlier, *run));
     }
     let still_listed: HashSet<&Location> = listed.iter().map(|input| &input.location).collect();
+    let on_hdfs: HashSet<_> = taken.0.values().filter_map(|(earlier, _)| hdfs_identity(earlier)).collect();
     let is_new = |input: &Entry| match taken.0.get(&input.location) {
         _ if input.kind != EntryKind::File => Ok(true),
         Some((earlier, _)) if *earlier == input => Ok(false),
         Some((earlier, run)) => Err(changed(earlier, input, run)),
+        None if hdfs_identity(input).is_some_and(|identity| on_hdfs.contains(&identity)) => Ok(false),
         None => {
             // Each twin is looked for once, however many new files resemble it.
             for (twin, run) in by_stamp.remove(&(input.len, input.modified)).unwrap_or_default() {
@@ -53,6 +55,11 @@ pub fn choose_new(manifest: &Manifest, listed: &[Entry], force: bool) -> Result<
         }
     };
     listed.iter().map(is_new).collect()
+}
+
+/// What tells a file on HDFS under any name of its cluster.
+fn hdfs_identity(input: &Entry) -> Option<(&str, u64, i64)> {
+    Some((input.location.path_on_hdfs()?, input.len, input.modified))
 }
 
 fn changed(earlier: &Entry, input: &Entry, run: &str) -> Error {

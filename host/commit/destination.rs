@@ -157,8 +157,10 @@ fn check_reads_outside(store: &dyn Store, intent: &Intent, mut inputs: impl Iter
     if !matches!(intent.options.if_exists, Mode::Replace | Mode::ReplacePartitions) {
         return Ok(());
     }
-    let output = store.location().to_string();
-    match inputs.find(|input| Path::new(&input.to_string()).starts_with(&output)) {
+    let spell =
+        |place: &Location| place.path_on_hdfs().map_or_else(|| place.to_string(), |path| format!("hdfs:{path}"));
+    let output = spell(store.location());
+    match inputs.find(|input| Path::new(&spell(input)).starts_with(&output)) {
         Some(input) => {
             Err(Error::output(format!("{} holds the job's input {input}, so it cannot be replaced", intent.output))
                 .with_line("Name another output with -o."))

@@ -23,6 +23,13 @@ impl Location {
         }
     }
 
+    /// The path alone of an `hdfs://` URL. One cluster has many names, and nothing tells which are its.
+    pub fn path_on_hdfs(&self) -> Option<&str> {
+        let Self::Remote(url) = self else { return None };
+        let rest = url.strip_prefix("hdfs://")?;
+        Some(rest.find('/').map_or("/", |start| &rest[start..]))
+    }
+
     /// The last part of the path.
     pub fn name(&self) -> String {
         match self {

@@ -164,13 +164,15 @@ impl<'a> Commit<'a> {
         let Area { root, output } = &self.area;
         let (new, old) = (root.join(TREE)?, root.join(OLD_OUTPUT)?);
         if new.stat()?.is_some() {
-            let moved_away = match output.stat()? {
-                Some(_) => self.step("rename", || output.rename(&old)),
-                None => Ok(()),
+            // Once the old output has moved, whatever has its name is someone else's.
+            let moved_away = match (output.stat()?, old.stat()?) {
+                (Some(_), None) => self.step("rename", || output.rename(&old)),
+                _ => Ok(()),
             };
             if let Err(error) = moved_away.and_then(|()| self.step("swap", || new.rename(output))) {
-                if output.stat()?.is_none() {
-                    old.rename(output)?;
+                // The journal keeps the staging from being cleared, so it stays while that holds the old output.
+                if old.stat()?.is_some() && old.rename(output).is_err() {
+                    return Err(error);
                 }
                 return self.close().and(Err(error));
             }

@@ -149,3 +149,13 @@ fn a_namenode_that_hangs_up_is_named_after_a_bounded_wait() {
     site.host(&format!("verify {output}")).exits(1).says(&output);
     assert!(server.connections() > 1);
 }
+
+#[test]
+fn another_name_for_the_cluster_neither_replaces_an_input_nor_takes_it_twice() {
+    let site = Site::hdfs();
+    let alias = site.write("in", "a\n").url.replace("127.0.0.1", "localhost");
+    site.host("run @/in -o @/out --if-exists append").succeeds();
+    site.host(&format!("run {alias}/in -o @/out --if-exists append")).succeeds();
+    site.host(&format!("run {alias}/out -o @/out --if-exists replace")).exits(1).says("holds the job's input");
+    assert_eq!(site.lines("out"), "a");
+}

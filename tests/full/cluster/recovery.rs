@@ -1,5 +1,6 @@
 //! A commit on HDFS or S3 that crashes or fails at each of its steps.
 
+use super::servers::hadoop_fs;
 use super::site::Site;
 
 /// The fail points of a remote commit.
@@ -65,4 +66,17 @@ fn replacing_on_s3_is_finished_or_undone() {
 #[test]
 fn appending_on_s3_is_finished() {
     break_every_step(&Site::s3(), "crash", "append");
+}
+
+#[test]
+fn a_directory_made_in_the_middle_of_a_swap_costs_neither_output() {
+    let (site, job) = (Site::hdfs(), "run -o @/out --if-exists replace");
+    site.write("old", "old\n").write("new", "new\n").host(&format!("{job} @/old")).succeeds();
+    assert_eq!(site.host_with_fault(&format!("{job} @/new"), "crash:swap:1").code, None);
+    site.write("out/theirs", "theirs\n");
+    site.host("verify --repair @/out").exits(1).says("earlier job's commit");
+    assert!(site.paths().iter().any(|path| path.ends_with("old-output/part-m-00000")));
+    hadoop_fs(&["-rm", &format!("{}/out/theirs", site.url)]);
+    site.host("verify --repair @/out").succeeds();
+    assert_eq!(site.lines("out"), "new");
 }
