@@ -6,7 +6,9 @@ use std::ops::Range;
 use encoding_rs::{Encoding, UTF_8};
 use memchr::{memchr, memchr2};
 
+use super::options::Source;
 use super::table::{Builder, Slot, Table, Winner};
+use super::{Enricher, Options};
 use crate::error::{Error, OrCannot, Result};
 use crate::parallel;
 use crate::storage::{self, EntryKind, Location};
@@ -55,6 +57,18 @@ pub fn load(location: &Location, threads: usize) -> Result<Table> {
         }
     }
     Ok(table)
+}
+
+impl Enricher {
+    /// For input that `--encoding` converts to UTF-8, which keys in any other encoding would never match.
+    pub fn check_file_is_utf8(&self, options: &Options) -> Result<()> {
+        let Source::File(location) = options.source()? else { return Ok(()) };
+        let is_malformed = |text| str::from_utf8(text).is_err();
+        let malformed = self.table.rows().filter(|&(key, content)| is_malformed(key) || is_malformed(content));
+        let Some((key, _)) = malformed.min() else { return Ok(()) };
+        Err(Error::input(format!("the knowledge {location} is not UTF-8, as in the line with the key {}", quote(key)))
+            .with_line("--encoding converts only the input. Save the knowledge as UTF-8, so that the two match."))
+    }
 }
 
 /// The file's bytes, and where its first line starts.

@@ -60,6 +60,9 @@ impl Enricher {
             Some(content) if records.bytes.len() + content.len() > u32::MAX as usize => {
                 return records.reject(row, "its content would take a chunk of records past 4 GiB".to_owned());
             }
+            Some(_) if !self.columns.is_empty() && records.fields(row).count() < self.columns.len() => {
+                return self.reject_short_hit(records, row);
+            }
             Some(content) => {
                 if !row.cells.is_empty() {
                     records.cells.extend_from_within(row.cells.range());
@@ -74,6 +77,13 @@ impl Enricher {
             }
         }
         row.cells = Span::new(first_cell, records.cells.len());
+    }
+
+    #[cold]
+    fn reject_short_hit(&self, records: &mut Records, row: &Row) {
+        let (fields, columns) = (records.fields(row).count(), self.columns.len());
+        records
+            .reject(row, format!("it has {fields} of {columns} fields, so its content would be in the wrong column"));
     }
 
     #[cold]

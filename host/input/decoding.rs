@@ -10,8 +10,11 @@ use super::transcoding::Transcoder;
 use crate::error::{Error, OrCannot, Result};
 use crate::storage::Reader;
 
-/// Enough to hold any signature below.
-const SIGNATURE_BYTES: usize = 10;
+/// Where a tar archive has its signature, which is POSIX's or GNU's.
+const TAR_OFFSET: usize = 257;
+const TAR_SIGNATURES: [&[u8]; 2] = [b"ustar\0", b"ustar  \0"];
+/// Enough to hold any signature.
+const SIGNATURE_BYTES: usize = TAR_OFFSET + 8;
 const BUFFER_BYTES: usize = 32 << 10;
 
 /// Files that would otherwise be cut into lines of noise.
@@ -46,7 +49,7 @@ impl Compression {
         match start {
             [0x1f, 0x8b, 0x08, ..] => Some(Self::Gzip),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
-            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y'] => Some(Self::Bzip2),
+            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => Some(Self::Bzip2),
             _ => None,
         }
     }
@@ -89,7 +92,7 @@ impl Text {
             self.reader = compression.unpack(self.reader).or_cannot("unpack", &self.name)?;
             start = self.peek()?;
         }
-        if let Some((_, what)) = NOT_TEXT.iter().find(|(signature, _)| start.starts_with(signature)) {
+        if let Some(what) = other_than_text(&start) {
             return Err(Error::input(format!("cannot read {} as text: it is {what}", self.name)));
         }
         // A byte order mark outranks the flag, so that one job can read files of both kinds.
@@ -189,6 +192,12 @@ impl Read for Counted {
             _ => Ok(read),
         }
     }
+}
+
+fn other_than_text(start: &[u8]) -> Option<&'static str> {
+    let is_tar = start.get(TAR_OFFSET..).is_some_and(|rest| TAR_SIGNATURES.iter().any(|tar| rest.starts_with(tar)));
+    let known = NOT_TEXT.iter().find(|(signature, _)| start.starts_with(signature)).map(|(_, what)| *what);
+    known.or(is_tar.then_some("a tar archive; unpack it, and name the files or their directory"))
 }
 
 fn shrunk(name: &str, planned_len: u64) -> Error {

@@ -10,6 +10,7 @@ mod listing;
 mod options;
 mod parser;
 mod pattern;
+mod screening;
 mod source;
 mod split;
 mod survey;
@@ -19,7 +20,7 @@ mod transcoding;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::field::Field;
 use crate::record::{Dialect, Origin, Records};
 use crate::storage::Entry;
@@ -49,6 +50,8 @@ pub struct Inputs {
     files: Vec<(Source, Layout)>,
     columns: Vec<String>,
     header: Option<Vec<u8>>,
+    /// The file that `header` is from.
+    header_input: Option<usize>,
     skipped_titles: u64,
     pattern: Option<String>,
     needs_fields: bool,
@@ -65,11 +68,25 @@ struct Layout {
     width: Option<usize>,
     /// A line of tabs is a record of empty fields, as in a log, and not a spreadsheet's blank row.
     keeps_empty_rows: bool,
+    /// How many fields the header names. A record with a value past them is rejected.
+    named_fields: Option<usize>,
+    /// How many words stand before the numbers, where spaces are only a guess at the separator.
+    words: Option<usize>,
+    /// The survey saw the whole file, and no record in it.
+    is_empty: bool,
 }
 
 impl Layout {
     const fn of(dialect: Dialect) -> Self {
-        Self { dialect, start: 0, width: None, keeps_empty_rows: false }
+        Self {
+            dialect,
+            start: 0,
+            width: None,
+            keeps_empty_rows: false,
+            named_fields: None,
+            words: None,
+            is_empty: false,
+        }
     }
 }
 
@@ -91,9 +108,29 @@ impl Inputs {
         self.header.as_deref()
     }
 
-    /// Whether any input writes one and a half as `1,5`.
+    /// For a job that writes records as they were read, below one header.
+    pub fn check_one_separator(&self) -> Result<()> {
+        let Some(input) = self.header_input.filter(|_| self.columns.len() > 1) else { return Ok(()) };
+        let (first, Layout { dialect, .. }) = &self.files[input];
+        let differing = self.filled_files().find(|(_, layout)| layout.dialect.separator != dialect.separator);
+        let Some((other, layout)) = differing else { return Ok(()) };
+        let [ours, theirs] = [dialect.separator, layout.dialect.separator].map(survey::separator_name);
+        Err(Error::input(format!(
+            "{} is separated by {ours} and {} by {theirs}, so one header cannot stand above the records of both",
+            first.name(),
+            other.name()
+        ))
+        .with_line("Add --plugin csv to write them all alike, or run a job for each kind of file."))
+    }
+
+    /// Whether all the inputs that have records write one and a half as `1,5`.
     pub fn has_decimal_commas(&self) -> bool {
-        self.files.iter().any(|(_, layout)| layout.dialect.has(Dialect::DECIMAL_COMMA))
+        let mut files = self.filled_files().peekable();
+        files.peek().is_some() && files.all(|(_, layout)| layout.dialect.has(Dialect::DECIMAL_COMMA))
+    }
+
+    fn filled_files(&self) -> impl Iterator<Item = &(Source, Layout)> {
+        self.files.iter().filter(|(_, layout)| !layout.is_empty)
     }
 
     /// Title lines above the headers, in all files.

@@ -2,8 +2,9 @@
 
 use super::Layout;
 use super::csv::Csv;
-use super::framing::{self, BOM};
+use super::framing;
 use super::pattern::Pattern;
+use super::screening;
 use super::split::Chunk;
 use crate::error::Result;
 use crate::record::scan::Places;
@@ -32,7 +33,13 @@ impl Parser {
             pattern.match_rows(records);
         }
         if let Some(header) = self.header.as_deref().filter(|_| self.needs_fields) {
-            reject_headers(header, records);
+            screening::reject_headers(header, records);
+        }
+        if let Some(named) = chunk.layout.named_fields {
+            screening::reject_extra_fields(named, records);
+        }
+        if let Some(words) = chunk.layout.words {
+            screening::reject_other_words(words, records);
         }
         if let Some(width) = chunk.layout.width {
             drop_unused_columns(width, records);
@@ -104,20 +111,6 @@ fn cut_lines(maker: &mut RowMaker, records: &mut Records) {
     if start < bytes.len() {
         maker.add_line(bytes, start, bytes.len(), rows);
     }
-}
-
-/// Files that were joined with `cat` have a header in the middle.
-fn reject_headers(header: &[u8], records: &mut Records) {
-    let mut rows = std::mem::take(&mut records.rows);
-    rows.retain(|row| {
-        let text = records.get(row.text);
-        let is_header = text.strip_prefix(BOM).unwrap_or(text) == header;
-        if is_header {
-            records.reject(row, "the line repeats the header".to_owned());
-        }
-        !is_header
-    });
-    records.rows = rows;
 }
 
 fn drop_unused_columns(width: usize, records: &mut Records) {

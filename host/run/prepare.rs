@@ -33,6 +33,9 @@ pub fn prepare(
     let inputs = Inputs::survey(entries, &options.input, &wants, threads)?;
     let load = |_| Enricher::load(&options.enrich, inputs.columns(), threads);
     let enricher = options.enrich.lookup()?.map(load).transpose()?;
+    if let Some(enricher) = enricher.as_ref().filter(|_| options.input.encoding.is_some()) {
+        enricher.check_file_is_utf8(&options.enrich)?;
+    }
     let (main, miss) = enricher.as_ref().map_or_else(|| (inputs.columns().to_vec(), Vec::new()), Enricher::columns);
     let columns = Columns { main, miss };
 
@@ -60,6 +63,9 @@ pub fn prepare(
         stages: Vec::new(),
     };
     let chain = Chain::new(plugins, &plan, &options.limits)?;
+    if matches!(chain.format, chain::Format::Lines) && !plan.header.is_empty() {
+        plan.inputs.check_one_separator()?;
+    }
     plan.one_writer = options.write.writers.map_or(chain.asks_for_one_writer(), |writers| writers == Writers::One);
     let reducers = plan.reducer.as_ref().map(|reducer| reducer.reducers.into());
     let splits = plan.inputs.splits(options.split_size);

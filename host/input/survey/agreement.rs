@@ -12,7 +12,7 @@ use crate::terminal::quote;
 pub fn reconcile(sources: &[Source], findings: &mut [Findings], options: &Options, wants: &Wants) -> Result<()> {
     let Some(leader) = findings.iter().position(|found| found.header.is_some()) else { return Ok(()) };
     let Some(first) = findings[leader].header.clone() else { return Ok(()) };
-    for (source, found) in sources.iter().zip(findings) {
+    for (source, found) in sources.iter().zip(&mut *findings) {
         // A file that holds only its header has no records to show it up.
         if let Some(row) = found.first_row.take_if(|row| is_same(&first, row)) {
             found.layout.start = row.end;
@@ -36,6 +36,30 @@ pub fn reconcile(sources: &[Source], findings: &mut [Findings], options: &Option
             .with_line(quote(&first.text))
             .with_line(quote(&header.text))
             .with_line(advice));
+        }
+    }
+    settle_unsure_headers(sources, findings, &first)
+}
+
+/// A file that starts with records speaks against an unsure header, and the same row atop several files for it.
+fn settle_unsure_headers(sources: &[Source], findings: &mut [Findings], first: &Heading) -> Result<()> {
+    let has_first = |found: &Findings| found.header.as_ref().is_some_and(|header| is_same(first, header));
+    let is_repeated = findings.iter().filter(|found| has_first(found)).count() > 1;
+    let headless = findings.iter().position(|found| found.first_row.is_some());
+    for (source, found) in sources.iter().zip(findings) {
+        let is_confirmed = is_repeated && has_first(found);
+        for remark in &mut found.remarks {
+            let Remark::UnsureHeader(text) = remark else { continue };
+            if let Some(other) = headless {
+                let (name, row, other) = (source.name(), quote(&*text), sources[other].name());
+                return Err(Error::input(format!("{name}: {row} could be a header, but {other} starts with a record"))
+                    .with_line(
+                        "Give --no-header if all lines are records, --header if every file has a header, \
+                         or the header's names as --columns if only some have it.",
+                    ));
+            } else if is_confirmed {
+                *remark = Remark::Header(std::mem::take(text));
+            }
         }
     }
     Ok(())

@@ -88,8 +88,8 @@ impl Body<'_> {
             let advice = "Save the file without thousands separators, and with one decimal mark.";
             return Err(self.survey.error_at(table.offset(*row), doubt).with_line(advice));
         }
-        // The first fraction may come after the sample.
-        if comma.is_some() || (is_semicolons && find(b'.', |_| true).is_none()) {
+        // The first fraction may come after the sample, and the point in `1.234` may mark thousands.
+        if comma.is_some() || (is_semicolons && find(b'.', |decimals| decimals != 3).is_none()) {
             found.layout.dialect.flags |= Dialect::DECIMAL_COMMA;
         }
         found.remarks.extend(comma.map(|_| Remark::DecimalComma));
@@ -106,12 +106,13 @@ impl Body<'_> {
             return Ok(());
         }
         let words = |row| {
-            let words = table.cells(row).take_while(|cell| !cell::is_figure(cell)).count();
+            let words = cell::leading_words(table.cells(row));
             (words > 0 && table.cells(row).next_back().is_some_and(cell::is_figure)).then_some((words, row))
         };
         let rows = self.rows.clone().filter_map(words);
         let Some(((fewest, plain), (most, row))) = rows.clone().min().zip(rows.max()) else { return Ok(()) };
         if fewest == most {
+            found.layout.words = (!survey.wants.numeric.is_empty()).then_some(most);
             return Ok(());
         }
         let doubt = format!(

@@ -42,6 +42,11 @@ pub fn is_figure(cell: &[u8]) -> bool {
     cell.iter().enumerate().all(is_part) && cell.iter().any(u8::is_ascii_digit)
 }
 
+/// How many cells stand before the first figure.
+pub fn leading_words<'a>(cells: impl Iterator<Item = &'a [u8]>) -> usize {
+    cells.take_while(|cell| !is_figure(cell)).count()
+}
+
 /// Digits, with an optional sign and at most one `point` among them.
 pub fn is_number(cell: &[u8], point: u8) -> bool {
     let cell = cell.trim_ascii();

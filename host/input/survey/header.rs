@@ -29,9 +29,11 @@ impl Survey<'_> {
         if candidates.is_empty()
             && let Some(row) = (first_record + 1..top).find(|&row| shape.is_plain_header(row))
         {
-            // As in `Year,2024` above `name,score`. Only a gap shows that the lines above are no records.
+            // As in `Year,2024` above `name,score`. Only a gap suggests that the line above is no record.
             if table.follows_gap(row) && row <= table.len() / 2 {
-                return Ok(Some(row));
+                let mut records = (0..row).filter(|&above| shape.is_record(above));
+                remarks.extend(records.next().map(|record| Remark::UnsureTitle(table.text(record).to_vec())));
+                return if records.next().is_some() { Err(self.doubtful_title(table, row)) } else { Ok(Some(row)) };
             } else if !self.options.header && table.text(row) != table.text(0) {
                 return Err(self.doubtful_title(table, row));
             }
@@ -83,8 +85,9 @@ impl Survey<'_> {
         let skip = self.options.skip.map_or(0, usize::from) + table.lines_above(row);
         let doubt =
             format!("{} could be the header, but the lines above it do not look like a title", quote(table.text(row)));
+        let first = if self.options.header { "--skip 0" } else { "--header" };
         self.error_at(table.offset(row), doubt).with_line(format!(
-            "Give --skip {skip} if it is the header, --header if the first line is, or --no-header if all are records."
+            "Give --skip {skip} if it is the header, {first} if the first line is, or --no-header if all are records."
         ))
     }
 }

@@ -4,7 +4,7 @@
 
 mod agreement;
 mod body;
-mod cell;
+pub(super) mod cell;
 mod header;
 mod remarks;
 mod separator;
@@ -23,6 +23,7 @@ use crate::field::{Field, Position};
 use crate::parallel;
 use crate::record::Dialect;
 use crate::storage::Entry;
+pub(super) use remarks::separator_name;
 use remarks::{Remark, Report};
 use table::Table;
 
@@ -41,7 +42,8 @@ pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: us
     agreement::reconcile(&sources, &mut findings, options, wants)?;
     let report = Report::of(&sources, &mut findings);
 
-    let header = findings.iter().find_map(|found| found.header.as_ref());
+    let header_input = findings.iter().position(|found| found.header.is_some());
+    let header = header_input.and_then(|input| findings[input].header.as_ref());
     let columns = match (&pattern, header) {
         (Some(pattern), _) => pattern.columns(),
         (None, Some(header)) if options.columns.is_empty() => header.column_names(),
@@ -50,6 +52,7 @@ pub fn survey(entries: Vec<Entry>, options: &Options, wants: &Wants, threads: us
     let inputs = Inputs {
         columns,
         header: header.map(|header| header.text.clone()),
+        header_input,
         skipped_titles: findings.iter().map(|found| found.titles).sum(),
         files: sources.into_iter().zip(findings.iter().map(|found| found.layout)).collect(),
         pattern: options.pattern().map(str::to_owned),
@@ -121,8 +124,11 @@ impl Survey<'_> {
         found.layout = Layout { start: start as u64, ..Layout::of(table.dialect) };
         if reads_table {
             let body = self.read_header(&table, &mut found)?;
+            found.layout.is_empty = body.is_empty() && head.is_all;
             self.inspect_body(&table, body, &mut found)?;
         }
+        let header = found.header.as_ref().filter(|_| wants.fields);
+        found.layout.named_fields = header.map(|header| header.names.len().max(options.columns.len()));
         let is_log = table.dialect.separator == b'\t' && found.header.is_none() && table.width > WIDEST_TYPED;
         found.layout.keeps_empty_rows = is_log || options.format == Some(Format::Tsv);
         if !wants.fields {
@@ -206,7 +212,9 @@ impl Survey<'_> {
         found.titles += titles.len() as u64;
         found.remarks.extend(titles.first().map(|title| Remark::Title(title.to_vec())));
         if !self.options.header {
-            found.remarks.push(Remark::Header(heading.text.clone()));
+            let is_sure = table.cells(row).any(cell::is_column_word) || self.row_with_wanted_names(table) == Some(row);
+            let remark = if is_sure { Remark::Header } else { Remark::UnsureHeader };
+            found.remarks.push(remark(heading.text.clone()));
         }
         if self.options.columns.is_empty() && str::from_utf8(&heading.text).is_err() {
             found.remarks.push(Remark::HeaderNotUtf8);

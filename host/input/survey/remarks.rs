@@ -16,19 +16,24 @@ pub enum Remark {
     Title(Vec<u8>),
     /// One that `--header` did not announce.
     Header(Vec<u8>),
+    /// One that only the numbers below it set apart, as they would a record that lacks its number.
+    UnsureHeader(Vec<u8>),
+    /// A line of the title that looks like a record.
+    UnsureTitle(Vec<u8>),
     HeaderNotUtf8,
     MaybeHeader(Vec<u8>),
     /// Its first line, and its length in lines.
     MaybeTitle(Vec<u8>, usize),
     MaybeTotal(Vec<u8>),
     LiteralQuotes,
+    StrayTab,
     EmptyFirstField,
     Words(String),
 }
 
 impl Remark {
     pub fn is_about_skipped_lines(&self) -> bool {
-        matches!(self, Self::Title(_) | Self::Header(_))
+        matches!(self, Self::Title(_) | Self::Header(_) | Self::UnsureTitle(_) | Self::UnsureHeader(_))
     }
 
     fn is_like(&self, other: &Self) -> bool {
@@ -55,6 +60,18 @@ impl Remark {
             Self::Header(line) => {
                 terminal::note(format!("{place}: took {} as the header; --no-header reads it as a record", quote(line)))
             }
+            Self::UnsureHeader(line) => terminal::warn(format!(
+                "{place}: took {} as the header, but it may be a record; say which with --header or --no-header",
+                quote(line)
+            )),
+            Self::UnsureTitle(line) => terminal::warn(format!(
+                "{place}: {} is skipped as a title, but may be a record; say which with --skip N or --no-header",
+                quote(line)
+            )),
+            Self::StrayTab => terminal::warn(format!(
+                "{place}: a tab in a few lines makes tabs the separator, so most lines are one field; \
+                 say how to cut them with --separator"
+            )),
             Self::HeaderNotUtf8 => terminal::warn(format!(
                 "{place}: the header is not UTF-8, so some columns have no name; give an --encoding such as gbk"
             )),

@@ -53,7 +53,9 @@ impl Survey<'_> {
             None => self.guess(sample)?,
         };
         let table = self.squeeze_aligned(sample, table);
-        if table.width > 1 {
+        if declared.is_none() && has_only_stray_tabs(&table) {
+            remarks.push(Remark::StrayTab);
+        } else if table.width > 1 {
             remarks.push(Remark::Dialect(table.dialect));
         }
         Ok(table)
@@ -227,6 +229,14 @@ fn is_web_log(sample: &Sample) -> bool {
 
 fn cuts_all_rows_alike(table: &Table) -> bool {
     table.width > 1 && table.unreadable() == 0 && (0..table.len()).all(|row| table.width_of(row) == table.width)
+}
+
+/// Whether tabs won although they leave most rows in one piece.
+fn has_only_stray_tabs(table: &Table) -> bool {
+    let rows = || 0..table.len();
+    table.dialect.separator == b'\t'
+        && rows().any(|row| table.width_of(row) > 1)
+        && (table.width == 1 || (!cuts_all_rows_alike(table) && rows().all(|row| table.filled(row) < 2)))
 }
 
 /// Whether the separator is in most rows, or in all the rows below a title, and not just in a few values.

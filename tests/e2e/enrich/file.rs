@@ -106,3 +106,21 @@ fn flags_that_do_not_fit_together_are_wrong_usage() {
         folder.host(&format!("run {flags} in -o out")).exits(2).says(advice);
     }
 }
+
+#[test]
+fn a_hit_that_is_shorter_than_the_header_is_rejected() {
+    let folder = Folder::new();
+    folder.write("in", "n,url,note\n1,a,x\n2,a\n3,b\n4,a,\n").write("known", "a\tnews\n");
+    folder.host(&format!("{} --header", job("known"))).succeeds().says("it has 2 of 3 fields");
+    assert_eq!([folder.text(HITS), folder.text(MISSES)], ["1,a,x,news\n4,a,,news\n", "b,tocrawl\n"]);
+}
+
+#[test]
+fn converted_input_needs_knowledge_in_utf8() {
+    let folder = Folder::new();
+    let line = format!("{} --encoding gbk", job("known"));
+    folder.write("in", b"1\t\xd5\xc5\xc8\xfd\n").write("known", b"\xd5\xc5\xc8\xfd\tnews\n");
+    folder.host(&line).exits(1).says("known is not UTF-8").says("--encoding converts only the input");
+    folder.write("known", "张三\tnews\n").host(&line).succeeds();
+    assert_eq!(folder.text(HITS), "1\t张三\tnews\n");
+}

@@ -80,3 +80,14 @@ fn malformed_text_in_a_named_encoding_fails_with_its_line() {
 fn a_workbook_is_not_read_as_lines() {
     Job::on("scores.xlsx", b"PK\x03\x04\x14\0\x06\0", "--reduce avg").fails(1).says("save it as CSV");
 }
+
+#[test]
+fn a_tar_archive_is_not_read_as_lines() {
+    for signature in ["ustar\x0000", "ustar  \0"] {
+        let tar = format!("{:\0<257}{signature:\0<255}a\t1\n", "log");
+        Job::on("logs.tar.gz", pack("gz", tar.as_bytes()), "").fails(1).says("a tar archive");
+        Job::piped(tar, "").fails(1).says("a tar archive");
+    }
+    let text = format!("{}mustard\n", "-".repeat(256));
+    Job::on("spices", &text, "").gives(&text);
+}

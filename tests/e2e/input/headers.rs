@@ -8,7 +8,7 @@ const ROWS: &str = "alice,90\nbob,55\nalice,70\n";
 
 #[test]
 fn an_unannounced_header_is_recognised_above_numbers() {
-    for header in ["name,score", "姓名,成绩", ",points", "\"Who\",\"How many\""] {
+    for header in ["name,score", "姓名,成绩", "\"Student\",\"How many\""] {
         average(format!("{header}\n{ROWS}")).gives(AVERAGES).says("as the header").says("--no-header");
     }
 }
@@ -56,7 +56,6 @@ fn a_title_above_the_header_is_skipped_counted_and_shown() {
         ("Class 3,\n,\nSpring term,\n\n", "2 title lines"),
         ("Class 3, spring term\n", "1 title line"),
         ("\"Class 3, spring\"\nPrinted by A, B, C\n", "2 title lines"),
-        ("Year,2024\n\n", "1 title line"),
     ] {
         for flags in ["", "--header", "--key name --value score"] {
             let content = format!("{title}name,score\n{ROWS}");
@@ -107,7 +106,8 @@ fn a_header_longer_than_a_split_is_skipped_once() {
 fn columns_replace_a_headers_names() {
     for header in ["", "a,b\n", "who,points\n"] {
         let flags = "--reduce avg --columns who,points --key who --value points";
-        Job::on("scores", format!("{header}{ROWS}"), flags).gives(AVERAGES);
+        let job = Job::on("scores", format!("{header}{ROWS}"), flags);
+        assert_eq!((job.text().as_str(), job.rejected()), (AVERAGES, 0), "{header}");
     }
 }
 
@@ -145,4 +145,62 @@ fn a_total_row_is_kept_with_a_warning() {
     let job = average(format!("{ROWS}Total,215\n"));
     assert_eq!(job.text(), format!("Total\t215\n{AVERAGES}"));
     job.ran.says("may sum up the rows above it");
+}
+
+#[test]
+fn a_header_of_unusual_names_gets_a_warning_unless_something_confirms_it() {
+    for header in [",points", "\"Who\",\"How many\""] {
+        let content = format!("{header}\n{ROWS}");
+        let job = average(&content);
+        assert_eq!(job.text(), AVERAGES);
+        job.ran.says("warning").says("may be a record").says("--header or --no-header");
+        Job::on("scores", &content, "--reduce avg --header").gives(AVERAGES);
+        Job::over(&[("in/a", &content), ("in/b", &content)], "--reduce avg in").gives(AVERAGES);
+    }
+}
+
+#[test]
+fn a_header_of_unusual_names_beside_files_without_one_is_a_question() {
+    let files = [("lg/1", "u1\t200\nu2\t200\nu3\t404\n"), ("lg/2", "u4\ttimeout\nu5\t200\nu6\t200\n")];
+    let flags = "--plugin partition -D partition.by=2 lg";
+    Job::over(&files, flags).fails(1).says("lg/2").says("lg/1 starts with a record").says("--no-header");
+    assert!(Job::over(&files, &format!("--no-header {flags}")).text().ends_with("u4\ttimeout\n"));
+
+    let files = [("in/a", "who,points\nalice,90\n"), ("in/b", "bob,55\nalice,70\n")];
+    Job::over(&files, "--reduce avg --columns who,points in").gives(AVERAGES);
+}
+
+#[test]
+fn a_value_past_the_headers_columns_is_a_rejected_record() {
+    for extra in ["carol,1,250", "\"carol\",1,,250"] {
+        let job = average(format!("name,score\n{extra}\n{ROWS}"));
+        assert_eq!((job.text().as_str(), job.rejected()), (AVERAGES, 1), "{extra}");
+        job.ran.says("the header has 2");
+    }
+    let content = "id,name,city\n1,Smith, John,Rome\n2,Lee,Oslo,\n3,Roy,Oslo\n4,Kim,Oslo\n";
+    let job = Job::on("homes", content, "--reduce count --key city");
+    assert_eq!((job.text().as_str(), job.rejected()), ("Oslo\t3\n", 1));
+    Job::on("homes", content, "--header").gives(content);
+}
+
+#[test]
+fn records_above_a_gap_are_never_skipped_in_silence() {
+    let below = format!("\nname,score\n{ROWS}");
+    let content = format!("dan,90\neve,80\n{below}");
+    average(&content).fails(1).says("line 4").says("--skip 3");
+    Job::on("scores", &content, "--reduce avg --header").fails(1).says("--skip 0");
+    Job::on("scores", &content, "--reduce avg --skip 3").gives(AVERAGES);
+    for flags in ["", "--header", "--key name --value score"] {
+        let job = Job::on("scores", format!("Year,2024\n{below}"), &format!("--reduce avg {flags}"));
+        assert_eq!(job.text(), AVERAGES);
+        job.ran.says("1 title line").says("\"Year,2024\" is skipped as a title, but may be a record");
+    }
+}
+
+#[test]
+fn one_header_is_not_repeated_above_two_separators() {
+    let files = [("a.csv", "name,score\nalice,90\n"), ("b.csv", "name;score\nbob;80,5\n"), ("empty", "")];
+    Job::over(&files, "--header a.csv b.csv").fails(1).says("by commas and b.csv by semicolons");
+    Job::over(&files, "--header --plugin csv --writers one a.csv b.csv").gives("name,score\nalice,90\nbob,\"80,5\"\n");
+    Job::over(&files, "--header a.csv empty").gives("name,score\nalice,90\n");
 }

@@ -135,3 +135,37 @@ fn quotes_around_tab_separated_fields_get_a_warning_that_format_settles() {
     Job::on("table", content, "--reduce count").ran.succeeds().says("--format csv removes them");
     Job::on("table", content, "--reduce sum --format csv").gives("a\t1\nb\t2\n");
 }
+
+#[test]
+fn a_point_before_three_digits_does_not_show_that_points_are_decimal() {
+    let job = Job::on("sales", "name;amount\na;1.234\na;500\n", "--reduce sum");
+    assert_eq!((job.text().as_str(), job.rejected()), ("a\t500\n", 1));
+    job.ran.says("ambiguous");
+    Job::on("sales", "name;amount\na;1.234\na;0.5\n", "--reduce sum").gives("a\t1.734\n");
+}
+
+#[test]
+fn one_files_decimal_commas_do_not_apply_to_another() {
+    let files = [("a", "x;2,5\nx;3\n"), ("b", "y\t1,500\ny\t4.5\n"), ("empty", "")];
+    let flags = "--plugin jsonl --columns k,v -D jsonl.types=v:float";
+    let values = |job: Job| job.objects().as_array().unwrap().iter().map(|row| row["v"].as_f64()).collect::<Vec<_>>();
+    assert_eq!(values(Job::over(&files, &format!("{flags} a empty"))), [Some(2.5), Some(3.0)]);
+    assert_eq!(values(Job::over(&files, &format!("{flags} a b"))), [Some(3.0), Some(4.5)]);
+}
+
+#[test]
+fn a_space_within_a_name_far_down_is_a_rejected_record() {
+    let content = "Bob 80\n".repeat(210) + "Mary Ann 90\n";
+    let job = average(&content);
+    assert_eq!((job.text().as_str(), job.rejected()), ("Bob\t80\n", 1));
+    job.ran.says("a space may be part of a field");
+    Job::on("scores", &content, "--reduce avg --separator space").gives("Bob\t80\nMary\t90\n");
+}
+
+#[test]
+fn a_stray_tab_that_leaves_lines_whole_gets_a_warning() {
+    for content in ["a,1\nb,2\t\na,3\nb,4\n", "a,1\nb,2\na,3\nb,4\t\n"] {
+        Job::on("pairs", content, "--reduce count").ran.succeeds().says("most lines are one field").says("--separator");
+        Job::on("pairs", content, "--reduce count --separator ,").gives("a\t2\nb\t2\n");
+    }
+}
