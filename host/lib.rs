@@ -1,6 +1,5 @@
 //! Outform runs batch jobs over logs and tables, and lets sandboxed WebAssembly plugins name, route and write their
 //! output. The product is the `host` binary; this library exports only its entry point.
-#![allow(dead_code, unused_variables, unused_imports)]
 
 mod authoring;
 mod batch;
@@ -14,6 +13,7 @@ mod field;
 mod input;
 mod interrupt;
 mod job;
+mod memory;
 mod parallel;
 mod plan;
 mod plugin;

@@ -88,6 +88,7 @@ fn read_text(location: &Location) -> Result<(Vec<u8>, usize)> {
         ));
     }
     bytes.try_reserve_exact(entry.len as usize).or_cannot("load", location)?;
+    crate::memory::use_huge_pages(&mut bytes);
     reader.read_to_end(&mut bytes).or_cannot("read", location)?;
     Ok(if encoding == UTF_8 { (bytes, start) } else { (encoding.decode(&bytes).0.into_owned().into_bytes(), 0) })
 }

@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 use serde::{Deserialize, Serialize};
 
+use crate::memory::{prefetch, with_huge_pages};
 use crate::units::{MIB, show_size};
 
 /// The most that a key and its content may hold together.
@@ -93,7 +94,8 @@ impl Builder {
     pub fn finish(self, winner: Winner) -> Table {
         let Self { arena, rows, counts } = self;
         // At most half full, so that a miss ends within a slot or two.
-        let slots = vec![Slot::default(); 2 * rows.len() + 1];
+        let mut slots = with_huge_pages(2 * rows.len() + 1);
+        slots.resize(2 * rows.len() + 1, Slot::default());
         let mut table = Table { arena, slots, hasher: RandomState::default(), longest_content: 0, counts };
         let mut losers = Vec::new();
         for rows in rows.chunks(LOOK_AHEAD) {
@@ -222,23 +224,6 @@ impl Table {
     fn content(&self, slot: Slot) -> &[u8] {
         &self.arena[slot.start() + slot.key_len as usize + 1..][..slot.content_len as usize]
     }
-}
-
-#[inline(always)]
-#[allow(unsafe_code)]
-fn prefetch<T>(value: &T) {
-    let address = std::ptr::from_ref(value);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing that a program can see.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch changes nothing that a program can see.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
-    }
-    let _ = address;
 }
 
 #[cfg(test)]

@@ -65,8 +65,8 @@ impl Iterator for Places<'_> {
     /// Passes over whole blocks by counting their bits.
     #[inline(always)]
     fn nth(&mut self, mut skip: usize) -> Option<usize> {
-        while skip >= self.mask.count_ones() as usize {
-            skip -= self.mask.count_ones() as usize;
+        while let Some(left) = skip.checked_sub(self.mask.count_ones() as usize) {
+            skip = left;
             self.next_block()?;
         }
         for _ in 0..skip {

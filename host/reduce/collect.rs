@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::number::Number;
 use super::table::{self, Table, Update};
-use super::total::{self, Total};
-use super::{Reducer, entry, key, run};
+use super::{Reducer, entry, key, run, total};
 use crate::engine::{Ticket, Turnstile};
 use crate::error::Result;
 use crate::parallel::lock;
@@ -175,21 +174,20 @@ fn find_updates(reducer: &Reducer, rows: &[Row], records: &mut Records, keyed: &
                 continue;
             }
         };
-        let mut pooled = None::<Total>;
-        for locator in &reducer.values {
+        let mut pooled = Number::default();
+        for (index, locator) in reducer.values.iter().enumerate() {
             // In a record of one field, the last field is the key, and no value.
-            let field = records.locate(row, *locator).filter(|&field| !reducer.value_is_default || field != row.text);
+            let is_alone = |field: &Span| *field == key && reducer.value_is_default && records.fields(row).count() == 1;
+            let field = records.locate(row, *locator).filter(|field| !is_alone(field));
             let Some(number) = field.and_then(|field| Number::parse(records.get(field), row.dialect)) else {
                 records.reject(row, why_no_number(field.map(|field| records.get(field)), row.dialect));
                 continue 'rows;
             };
-            let next = Total { number, records: 0 };
-            let total = pooled.map_or(Some(next), |total| total.combine(next, reducer.operation));
-            pooled = Some(total.ok_or_else(|| total::overflow(records.get(key)))?);
+            let both = if index == 0 { Some(number) } else { total::combine(pooled, number, reducer.operation) };
+            pooled = both.ok_or_else(|| total::overflow(records.get(key)))?;
         }
-        let total = Total { number: pooled.map(|total| total.number).unwrap_or_default(), records: 1 };
         let hash = table::hash(records.get(key));
-        keyed.updates[(hash >> 32) as usize % SHARDS].push(Update { hash, key, total: total.to_bytes() });
+        keyed.updates[(hash >> 32) as usize % SHARDS].push(Update { number: pooled, hash: hash as u32, key });
     }
     Ok(())
 }

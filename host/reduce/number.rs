@@ -6,8 +6,9 @@ use crate::record::Dialect;
 
 const MAX_SCALE: u8 = 38;
 
-/// `digits` / 10^`scale`.
+/// `digits` / 10^`scale`. Packed, since one waits for every record of a chunk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(Rust, packed(4))]
 pub struct Number {
     pub digits: i128,
     pub scale: u8,
@@ -71,8 +72,8 @@ impl Number {
         match (self.digits_at(scale), other.digits_at(scale)) {
             (Some(left), Some(right)) => left.cmp(&right).then(self.scale.cmp(&other.scale)),
             // Only the one that was shifted can overflow, and it is then the farther from zero.
-            (None, _) => self.digits.cmp(&0),
-            (_, None) => 0.cmp(&other.digits),
+            (None, _) => self.digits.signum().cmp(&0),
+            (_, None) => 0.cmp(&other.digits.signum()),
         }
     }
 

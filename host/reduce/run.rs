@@ -1,10 +1,9 @@
 //! Sorts entries, and writes them as a run.
 
-use std::hint::black_box;
-
 use super::{entry, key};
 use crate::error::Result;
 use crate::interrupt;
+use crate::memory::prefetch;
 use crate::staging::{Attempt, Run, WorkFile};
 
 /// What sorting needs for each entry, beside the entry.
@@ -39,13 +38,13 @@ pub fn write(arenas: &[Vec<u8>], reducers: u16, attempt: &Attempt) -> Result<Run
 
     let mut writer = Writer::new(attempt)?;
     let mut segment_ends = Vec::with_capacity(reducers.into());
-    for group in items.chunks(32) {
-        // Entries are scattered now; touching a group first lets their cache misses overlap.
-        black_box(group.iter().fold(0, |touched, item| touched ^ bytes(item)[0]));
-        for item in group {
-            segment_ends.resize(item.partition.into(), writer.len());
-            writer.push(bytes(item))?;
+    for (index, item) in items.iter().enumerate() {
+        // Sorting has scattered the entries.
+        if let Some(later) = items.get(index + 16) {
+            bytes(later).iter().step_by(64).take(2).for_each(prefetch);
         }
+        segment_ends.resize(item.partition.into(), writer.len());
+        writer.push(bytes(item))?;
     }
     segment_ends.resize(reducers.into(), writer.len());
     Ok(Run { staged: attempt.keep_run(writer.finish()?)?, segment_ends })

@@ -1,12 +1,13 @@
 //! In-mapper combining: a hash table whose entries are ready to be sorted into a run.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
 use std::sync::LazyLock;
 
+use super::number::Number;
 use super::total::{self, Total};
 use super::{Operation, entry};
 use crate::error::Result;
+use crate::memory::{prefetch, with_huge_pages};
 use crate::record::{Records, Span};
 
 /// Records are looked up in groups of this many, so that their cache misses overlap.
@@ -16,9 +17,16 @@ static HASHER: LazyLock<foldhash::fast::RandomState> = LazyLock::new(Default::de
 
 /// One record on its way into a table.
 pub struct Update {
-    pub hash: u64,
+    pub number: Number,
+    pub hash: u32,
     pub key: Span,
-    pub total: [u8; Total::LEN],
+}
+
+impl Update {
+    #[inline]
+    fn entry_len(&self) -> usize {
+        entry::HEAD + self.key.len() + Total::LEN
+    }
 }
 
 #[inline]
@@ -55,32 +63,36 @@ impl Table {
         Ok(())
     }
 
-    /// Loads that do not depend on each other run side by side, and leave their lines in the cache.
+    /// Asks for each record's slot, and then for the entry that is likely its own.
     #[inline]
     fn warm(&self, group: &[Update]) {
         let mask = self.slots.len() - 1;
-        let mut starts = [0; GROUP];
-        for (start, update) in starts.iter_mut().zip(group) {
-            *start = self.slots[update.hash as u32 as usize & mask].entry as usize;
+        for update in group {
+            prefetch(&self.slots[update.hash as usize & mask]);
         }
-        let mut touched = 0;
-        for (start, update) in starts.iter().zip(group) {
-            let end = start + entry::HEAD + update.key.len() + Total::LEN - 2;
-            touched ^= self.entries.get(*start).unwrap_or(&0) ^ self.entries.get(end).unwrap_or(&0);
+        for update in group {
+            let mut index = update.hash as usize & mask;
+            while self.slots[index].hash != update.hash && self.slots[index].entry != 0 {
+                index = (index + 1) & mask;
+            }
+            let start = (self.slots[index].entry as usize).wrapping_sub(1);
+            if let Some(found) = self.entries.get(start..).and_then(|rest| rest.get(..update.entry_len())) {
+                prefetch(&found[0]);
+                prefetch(&found[found.len() - 1]);
+            }
         }
-        black_box(touched);
     }
 
     #[inline]
     fn update_one(&mut self, update: &Update, key: &[u8], operation: Operation) -> Result<()> {
-        let (hash, mask) = (update.hash as u32, self.slots.len() - 1);
+        let (hash, mask) = (update.hash, self.slots.len() - 1);
+        let new = Total { number: update.number, records: 1 };
         let mut index = hash as usize & mask;
         while let Some(start) = self.slots[index].entry.checked_sub(1) {
             let found = &mut self.entries[start as usize..];
             if self.slots[index].hash == hash && entry::key(found) == key {
                 let stored = &mut found[entry::HEAD + key.len()..][..Total::LEN];
-                let both = Total::from_bytes(stored).zip(Total::from_bytes(&update.total));
-                let total = both.and_then(|(old, new)| old.combine(new, operation));
+                let total = Total::from_bytes(stored).and_then(|old| old.combine(new, operation));
                 stored.copy_from_slice(&total.ok_or_else(|| total::overflow(key))?.to_bytes());
                 return Ok(());
             }
@@ -88,16 +100,23 @@ impl Table {
         }
         self.slots[index] = Slot { hash, entry: self.entries.len() as u32 + 1 };
         self.len += 1;
+        if self.entries.len() + update.entry_len() > self.entries.capacity() {
+            let old = std::mem::take(&mut self.entries);
+            self.entries = with_huge_pages(2 * old.len() + update.entry_len());
+            self.entries.extend_from_slice(&old);
+        }
         entry::push(&mut self.entries, |body| {
             body.extend_from_slice(key);
-            body.extend_from_slice(&update.total);
+            body.extend_from_slice(&new.to_bytes());
             0..key.len()
         });
         Ok(())
     }
 
     fn grow(&mut self) {
-        let mut slots = vec![Slot::default(); (2 * self.slots.len()).max(4 * GROUP)];
+        let len = (2 * self.slots.len()).max(4 * GROUP);
+        let mut slots = with_huge_pages(len);
+        slots.resize(len, Slot::default());
         let mask = slots.len() - 1;
         for slot in self.slots.iter().filter(|slot| slot.entry != 0) {
             let mut index = slot.hash as usize & mask;

@@ -34,11 +34,7 @@ impl Total {
     /// `None` on overflow.
     #[inline]
     pub fn combine(self, other: Self, operation: Operation) -> Option<Self> {
-        let number = match operation {
-            Operation::Min => std::cmp::min_by(self.number, other.number, |left, right| left.compare(*right)),
-            Operation::Max => std::cmp::max_by(self.number, other.number, |left, right| left.compare(*right)),
-            _ => self.number.checked_add(other.number)?,
-        };
+        let number = combine(self.number, other.number, operation)?;
         Some(Self { number, records: self.records.checked_add(other.records)? })
     }
 
@@ -51,6 +47,16 @@ impl Total {
             }
             _ => Some(self.number),
         }
+    }
+}
+
+/// `None` on overflow.
+#[inline(always)]
+pub fn combine(left: Number, right: Number, operation: Operation) -> Option<Number> {
+    match operation {
+        Operation::Min => Some(if left.compare(right).is_le() { left } else { right }),
+        Operation::Max => Some(if left.compare(right).is_ge() { left } else { right }),
+        _ => left.checked_add(right),
     }
 }
 

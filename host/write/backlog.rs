@@ -13,7 +13,7 @@ use crate::chain::TargetId;
 use crate::error::Result;
 use crate::staging::{Attempt, WorkFile};
 
-const PLAIN_BLOCK: usize = 60 << 10;
+const PLAIN_BLOCK: usize = 32 << 10;
 const EXACT_BLOCK: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,7 +80,11 @@ impl Backlog {
                 continue;
             }
             if queue.size + block.bytes.len() >= PLAIN_BLOCK {
+                let records = queue.lens.len();
                 ready.extend(queue.pop(block.target, &self.spill)?);
+                // A target that has filled one block is likely to fill the next, and growing would copy it twice.
+                queue.bytes.reserve_exact(if records > 0 { PLAIN_BLOCK } else { 0 });
+                queue.lens.reserve_exact(records + records / 8);
             }
             if block.bytes.len() >= PLAIN_BLOCK / 2 && queue.size == 0 {
                 ready.push(block);
@@ -145,7 +149,10 @@ impl Queue {
     pub fn pop(&mut self, target: TargetId, spill: &Spill) -> Result<Option<Block<'static>>> {
         let (extents, tail_bytes, tail_lens) = match self.waiting.pop_front() {
             Some(extents) => (extents, Vec::new(), Vec::new()),
-            None if std::mem::take(&mut self.size) == 0 => return Ok(None),
+            None if std::mem::take(&mut self.size) == 0 => {
+                (self.bytes, self.lens) = Default::default();
+                return Ok(None);
+            }
             None => {
                 (std::mem::take(&mut self.spilled), std::mem::take(&mut self.bytes), std::mem::take(&mut self.lens))
             }
