@@ -37,15 +37,21 @@ impl FromStr for MaxRejects {
     }
 }
 
-/// Fails a whole job that rejected more than `limit` allows.
-pub fn check(tally: &Tally, limit: Option<MaxRejects>) -> Result<()> {
+/// Finding a record's line takes a read of its file, so this is for one message a job.
+pub fn describe_first(tally: &Tally, plan: &Plan) -> Option<String> {
+    let (origin, reason) = tally.first_reject.as_ref()?;
+    Some(origin.map(|origin| plan.inputs.describe(origin) + ": ").unwrap_or_default() + reason)
+}
+
+/// Fails a whole job that rejected more than it may.
+pub fn check(tally: &Tally, plan: &Plan) -> Result<()> {
     let counts = &tally.counts;
     // Rejects after a reduce are a share of its results, not of the many records that went into them.
     let share = |rejected: u64, of: u64| 100.0 * rejected as f64 / of.max(1) as f64;
     let late = counts.rejected() - counts.rejected_by_map;
     let early_percent = share(counts.rejected_by_map, counts.read - counts.blank);
     let percent = early_percent + share(late, counts.offered + counts.copied) * (1.0 - early_percent / 100.0);
-    let too_many = match limit {
+    let too_many = match plan.max_rejects {
         Some(MaxRejects::Count(most)) => counts.rejected() > most,
         Some(MaxRejects::Share { percent: most }) => percent > most,
         None => percent > 50.0 || (percent > 1.0 && counts.rejected() > 100),
@@ -55,7 +61,7 @@ pub fn check(tally: &Tally, limit: Option<MaxRejects>) -> Result<()> {
     }
     let share = if counts.read > 0 { format!(" ({percent:.1}%)") } else { " so far".to_owned() };
     Err(Error::input(format!("too many records were rejected: {}{share}", show_count(counts.rejected(), "record")))
-        .with_line(format_args!("The first: {}", tally.first_reject.as_deref().unwrap_or_default()))
+        .with_line(format_args!("The first: {}", describe_first(tally, plan).unwrap_or_default()))
         .with_line("Mend the cause, or allow more with --max-rejects."))
 }
 
@@ -85,10 +91,7 @@ impl RejectLog {
 
     pub fn add(&mut self, rejected: &[Rejected], plan: &Plan, attempt: &Attempt, tally: &mut Tally) -> Result<()> {
         let Some(first) = rejected.first() else { return Ok(()) };
-        tally.first_reject.get_or_insert_with(|| {
-            let place = first.origin.map(|origin| plan.inputs.describe(origin) + ": ").unwrap_or_default();
-            format!("{place}{}: {}", first.reason, quote(&first.line))
-        });
+        tally.first_reject.get_or_insert_with(|| (first.origin, format!("{}: {}", first.reason, quote(&first.line))));
         let mut lines = Vec::new();
         for Rejected { origin, line, reason } in rejected {
             let record = String::from_utf8_lossy(line);

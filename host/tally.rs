@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Kind, Result};
+use crate::record::Origin;
 
 /// Records at each step, for a task or summed over a job. The names appear in the manifest and in JSON output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,8 +72,8 @@ impl AddAssign for Counts {
 pub struct Tally {
     pub counts: Counts,
     pub enrich: crate::enrich::Tally,
-    /// The place and the reason of the first rejected record.
-    pub first_reject: Option<String>,
+    /// Where the first rejected record was read, and why it was rejected.
+    pub first_reject: Option<(Option<Origin>, String)>,
     /// Files that pass their size limit, because their one record does.
     pub oversized_files: u64,
     pub first_oversized_file: Option<String>,

@@ -3,7 +3,7 @@
 mod task;
 mod turnstile;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::chain::Chain;
@@ -39,6 +39,7 @@ struct Stage<'a> {
     /// Told of each chunk's stored bytes.
     progress: &'a (dyn Fn(u64) + Sync),
     rejected: AtomicU64,
+    unfinished: AtomicUsize,
     failed: AtomicBool,
 }
 
@@ -62,7 +63,16 @@ pub fn run_tasks(
         memory: usize::try_from(job.plan.memory).unwrap_or(usize::MAX) / at_once,
         descriptors: (open_files.min(4096) as usize / 3 / at_once).max(2),
     };
-    let stage = Stage { job, staging, earlier, allowance, progress, rejected: 0.into(), failed: false.into() };
+    let stage = Stage {
+        job,
+        staging,
+        earlier,
+        allowance,
+        progress,
+        rejected: 0.into(),
+        unfinished: tasks.len().into(),
+        failed: false.into(),
+    };
     let queue = Mutex::new(Queue { waiting: tasks.iter(), running: Vec::new() });
     let first_error = Mutex::new(None);
     let reports = parallel::map(&vec![(); threads], threads, |()| {
@@ -84,8 +94,9 @@ fn work<'a>(stage: &'a Stage<'a>, queue: &Mutex<Queue<'a>>, threads: usize) -> R
         task.work(&mut worker)?;
         // The last thread to leave a task ends it.
         if let Some(task) = Arc::into_inner(task).filter(Task::is_complete) {
-            let idle_threads = if lock(queue).waiting.len() == 0 { threads } else { 1 };
-            reports.push(task.finish(idle_threads)?);
+            let share_of_threads = threads / stage.unfinished.load(Ordering::Relaxed);
+            reports.push(task.finish(share_of_threads.max(1))?);
+            stage.unfinished.fetch_sub(1, Ordering::Relaxed);
         }
     }
     Ok(reports)

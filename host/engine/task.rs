@@ -193,7 +193,7 @@ impl<'a> Task<'a> {
             if let (Some(MaxRejects::Count(_)), count @ 1..) = (plan.max_rejects, records.rejected.len() as u64) {
                 let mut so_far = Tally { first_reject: tally.first_reject.clone(), ..Tally::default() };
                 so_far.counts.rejected_by_map = self.stage.rejected.fetch_add(count, Ordering::Relaxed) + count;
-                rejects::check(&so_far, plan.max_rejects)?;
+                rejects::check(&so_far, plan)?;
             }
             Ok(())
         })

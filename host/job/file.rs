@@ -70,7 +70,10 @@ impl JobFile {
             let flag = command.get_arguments().find(is_named).filter(|_| key != "job").ok_or_else(|| {
                 self.wrong(format!("unknown key {}; the keys are the long flags of `host run --help`", quote(key)))
             })?;
-            if given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {
+            let opposes = |one: &Arg, other: &Arg| command.get_arg_conflicts_with(one).contains(&other);
+            let is_given = |other: &&Arg| given.value_source(other.get_id().as_str()) == Some(ValueSource::CommandLine);
+            let mut given_flags = command.get_arguments().filter(is_given);
+            if given_flags.any(|other| other == flag || opposes(other, flag) || opposes(flag, other)) {
                 continue;
             }
             if !flag.get_action().takes_values() {

@@ -159,8 +159,8 @@ fn work(
         counters.extend([("hits", tally.enrich.hits), ("misses", tally.enrich.misses)]);
         counters.extend(enricher.counters());
     }
-    rejects::check(&tally, job.plan.max_rejects)?;
-    warn_of(&tally, &options.output);
+    rejects::check(&tally, &job.plan)?;
+    warn_of(&tally, job, &options.output);
 
     summary.input_bytes = summary.input_bytes.max(bytes_read);
     summary.counts = tally.counts;
@@ -168,8 +168,8 @@ fn work(
     Ok(files)
 }
 
-fn warn_of(tally: &Tally, output: &Location) {
-    if let Some(first) = &tally.first_reject {
+fn warn_of(tally: &Tally, job: &Job, output: &Location) {
+    if let Some(first) = rejects::describe_first(tally, &job.plan) {
         let (count, place) = (show_count(tally.counts.rejected(), "record"), output.join(rejects::DIRECTORY));
         terminal::warn(format_args!("rejected {count}, kept in {place}. The first: {first}"));
     }

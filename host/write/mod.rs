@@ -157,6 +157,7 @@ impl<'a> Writer<'a> {
         let (mut queues, spill) = (std::mem::take(&mut backlog.queues), std::mem::take(&mut backlog.spill));
         if queues.is_empty() && self.job.plan.keep_empty {
             queues.insert(0, Queue::default());
+            files.insert(0, self.open_empty(attempt)?);
         }
         let mut targets = Vec::with_capacity(queues.len());
         for (id, queue) in queues {
@@ -179,6 +180,15 @@ impl<'a> Writer<'a> {
         Ok(files)
     }
 
+    fn open_empty(&self, attempt: &Attempt) -> Result<Series> {
+        let mut series = Series::new(self.job.chain.targets.get(0), true);
+        series.open = Some(match &self.job.chain.format {
+            Format::Writing(link) => stateful::open(&series, link, self, attempt)?,
+            _ => framed::open(&series, self, attempt)?,
+        });
+        Ok(series)
+    }
+
     fn finish_series(
         &self,
         id: TargetId,
@@ -191,15 +201,10 @@ impl<'a> Writer<'a> {
         while let Some(block) = queue.pop(id, spill)? {
             self.append(&block, &self.prepare(&block)?, series, (&mut records, &mut batch), attempt)?;
         }
-        if series.open.is_some() || series.closed.is_empty() {
-            let open = series.open.take();
-            if let Format::Writing(link) = &self.job.chain.format {
-                let open = open.map_or_else(|| stateful::open(series, link, self, attempt), Ok)?;
-                stateful::close(open, series, link, attempt)?;
-            } else {
-                let open = open.map_or_else(|| framed::open(series, self, attempt), Ok)?;
-                framed::close(open, series, self, attempt)?;
-            }
+        match (series.open.take(), &self.job.chain.format) {
+            (Some(open), Format::Writing(link)) => stateful::close(open, series, link, attempt)?,
+            (Some(open), _) => framed::close(open, series, self, attempt)?,
+            (None, _) => {}
         }
         if let Some(log) = series.rejects.take() {
             series.closed.extend(log.finish(&self.job.plan, attempt)?);

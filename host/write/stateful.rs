@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::Writer;
-use super::block::Block;
+use super::block::{Block, Shapes};
 use super::series::{OpenFile, Series};
 use crate::chain::{Link, blame};
 use crate::error::{Error, Kind, Result};
@@ -23,6 +23,10 @@ pub fn close(mut open: OpenFile, series: &mut Series, link: &Link, attempt: &Att
     let mut instance = open.instance.take().ok_or_else(no_writer)?;
     open.file.append(&instance.finish()?)?;
     link.put_back(*instance);
+    let rejected_all = open.records == 0 && series.shapes != Shapes::default();
+    if rejected_all {
+        return Ok(());
+    }
     if let Some(most) = open.named.max_bytes.filter(|&most| open.file.len() > most && open.records > 1) {
         let (name, path, len) = (link.name(), &open.path, open.file.len());
         return Err(Error::new(

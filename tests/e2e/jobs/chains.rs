@@ -39,7 +39,10 @@ fn routers_nest_and_every_copy_drop_and_reject_is_counted() {
     ran.succeeds();
     assert_eq!(folder.names("output"), ["first/field2=a/part", "keep/field2=d/part", "second/field2=a/part"]);
     let counts = &ran.json()["counts"];
-    assert_eq!(["offered", "copied", "dropped", "rejected_by_routing", "written"].map(|name| &counts[name]), [4, 1, 1, 1, 3]);
+    assert_eq!(
+        ["offered", "copied", "dropped", "rejected_by_routing", "written"].map(|name| &counts[name]),
+        [4, 1, 1, 1, 3]
+    );
 }
 
 #[test]
@@ -57,7 +60,8 @@ fn two_tasks_never_overwrite_each_others_files() {
     folder.write("in/a", SCORES).write("in/b", SCORES);
     let job = "run in --plugin score --writers per-task";
     folder.host(job).succeeds();
-    let records: usize = folder.tree("output").values().map(|bytes| bytes.split(|&byte| byte == b'\n').count() - 1).sum();
+    let records: usize =
+        folder.tree("output").values().map(|bytes| bytes.split(|&byte| byte == b'\n').count() - 1).sum();
     assert_eq!(records, 6);
 }
 
@@ -66,7 +70,10 @@ fn a_chain_that_cannot_work_is_refused() {
     let folder = Folder::new();
     folder.host_with_stdin("run --plugin csv --plugin jsonl", SCORES).exits(2).says("both make a file's bytes");
     folder.host_with_stdin("run --plugin parquet --compress gzip", SCORES).exits(2).says("--compress cannot go with");
-    folder.host_with_stdin("run --plugin score -D rotate.size=1", SCORES).exits(2).says("\"rotate\", which this job lacks");
+    folder
+        .host_with_stdin("run --plugin score -D rotate.size=1", SCORES)
+        .exits(2)
+        .says("\"rotate\", which this job lacks");
     folder.host_with_stdin("run --plugin score -D score.sytle=named", SCORES).exits(2).says("style");
     assert!(!folder.exists("output"));
 }
@@ -78,6 +85,9 @@ fn hits_and_misses_have_their_own_columns() {
     let job = "run log --header --map enrich --knowledge knowledge --lookup url --plugin csv";
     folder.host(job).exits(2).says("both hits and misses");
     folder.host(&format!("{job} --plugin tocrawl")).succeeds();
-    assert_eq!(folder.text("output/enhancelog/enhanced.log").lines().collect::<Vec<_>>(), ["id,url,content", "1,known,news"]);
+    assert_eq!(
+        folder.text("output/enhancelog/enhanced.log").lines().collect::<Vec<_>>(),
+        ["id,url,content", "1,known,news"]
+    );
     assert_eq!(folder.text("output/tocrawl/tocrawl.log").lines().collect::<Vec<_>>(), ["url,content", "new,tocrawl"]);
 }

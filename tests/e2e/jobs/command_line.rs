@@ -32,9 +32,14 @@ fn quiet_says_nothing_of_a_good_run() {
 #[test]
 fn messages_carry_no_escape_and_no_password() {
     let folder = Folder::new();
-    for line in ["run \x1b[2Jgone", "run --threads \x1b[2J", "run mysql://me:secret@db/x", "run --time mysql://me:secret@db/x"] {
+    for line in
+        ["run \x1b[2Jgone", "run --threads \x1b[2J", "run mysql://me:secret@db/x", "run --time mysql://me:secret@db/x"]
+    {
         let ran = folder.host(line);
-        assert!(ran.stderr.starts_with("error: ") && !ran.stderr.contains(['\x1b']) && !ran.stderr.contains("secret"), "{ran:?}");
+        assert!(
+            ran.stderr.starts_with("error: ") && !ran.stderr.contains(['\x1b']) && !ran.stderr.contains("secret"),
+            "{ran:?}"
+        );
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::support::{Folder, project_path, read_tree, run};
 
-const ENRICH: &str = "--plugin tocrawl --map enrich --knowledge input/knowledge.tsv --lookup 27 --reduce sort input/logs";
+const ENRICH: &str =
+    "--plugin tocrawl --map enrich --knowledge input/knowledge.tsv --lookup 27 --reduce sort input/logs";
 
 /// Runs the case as it stands and starved of memory, and returns how many records it rejected.
 fn matches_hadoop(case: &str, arguments: &str) -> usize {
@@ -32,7 +33,10 @@ fn score() {
 
 #[test]
 fn score_named_3() {
-    assert_eq!(matches_hadoop("score-named-3", "--plugin score -D score.style=named --reduce avg --reducers 3 input"), 0);
+    assert_eq!(
+        matches_hadoop("score-named-3", "--plugin score -D score.style=named --reduce avg --reducers 3 input"),
+        0
+    );
 }
 
 #[test]

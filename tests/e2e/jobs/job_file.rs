@@ -57,3 +57,11 @@ fn a_mistake_names_the_file_and_the_cause() {
         Folder::new().write("job.toml", job).host("run --job job.toml").exits(2).says("job.toml").says(cause);
     }
 }
+
+#[test]
+fn a_flag_overrides_its_opposite() {
+    let folder = Folder::new();
+    folder.write("job.toml", "header = true\nreduce = 'count'").write("in", "a\t1\nb\t2\n");
+    folder.host("run in --job job.toml --no-header").succeeds();
+    assert_eq!(folder.text("output/part-r-00000"), "a\t1\nb\t1\n");
+}

@@ -25,7 +25,8 @@ impl Case {
             for _ in 0..rng.usize(1..most_records) {
                 // Keys that agree in their first 16 bytes take the sort's second pass.
                 let key = format!("{}{}", ["k", "é", "a-key-with-a-long-start-"][rng.usize(..3)], rng.u32(..keys));
-                let record = (key, format!("#{}{}", records.len(), "x".repeat(rng.usize(..most_padding))), rng.i64(-500..500));
+                let record =
+                    (key, format!("#{}{}", records.len(), "x".repeat(rng.usize(..most_padding))), rng.i64(-500..500));
                 text += &line(&record).replace('\n', ["\n", "\r\n", "\n"][rng.usize(..3)]);
                 records.push(record);
             }

@@ -31,7 +31,10 @@ fn decimals_are_exact_and_sums_never_wrap() {
 #[test]
 fn a_sum_that_cannot_be_exact_fails_and_names_its_key() {
     let (folder, huge) = (Folder::new(), "9".repeat(38));
-    folder.host_with_stdin("run --reduce sum", format!("big\t{huge}\nbig\t{huge}\n")).exits(1).says("\"big\" needs more than 38 digits");
+    folder
+        .host_with_stdin("run --reduce sum", format!("big\t{huge}\nbig\t{huge}\n"))
+        .exits(1)
+        .says("\"big\" needs more than 38 digits");
     assert!(!folder.exists("output"));
 }
 

@@ -41,3 +41,23 @@ fn too_many_rejects_fail_the_job() {
         assert_eq!(folder.exists("output"), code == 0);
     }
 }
+
+#[test]
+fn a_lone_number_is_a_key_without_a_value() {
+    let folder = Folder::new();
+    folder
+        .host_with_stdin("run --reduce sum --separator , --squeeze", "ann,1\nbob,2\n,85\n")
+        .succeeds()
+        .says("no field for the value");
+    assert_eq!(folder.text("output/part-r-00000"), "ann\t1\nbob\t2\n");
+}
+
+#[test]
+fn a_target_whose_records_are_all_rejected_gets_no_file() {
+    let folder = Folder::new();
+    let job =
+        "run --columns name,score --plugin partition -D partition.by=name --plugin parquet -D parquet.types=score:int";
+    folder.host_with_stdin(job, scores(2, 1)).succeeds();
+    assert_eq!(folder.names("output"), ["name=ann/part.parquet"]);
+    assert_eq!(folder.rejects("output").len(), 1);
+}
