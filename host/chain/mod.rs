@@ -78,7 +78,8 @@ pub fn job_for_plugins(plan: &Plan) -> plugin::Job {
     let aggregates = plan.reducer.as_ref().is_some_and(|reducer| reducer.operation.aggregates());
     let has_decimal_commas = plan.inputs.has_decimal_commas() && !aggregates;
     let decimal_comma = has_decimal_commas.then(|| ("decimal-comma".to_owned(), "true".to_owned()));
-    let properties = compression.into_iter().chain(run_id).chain(decimal_comma).collect();
+    let map = (plan.enriches && !aggregates).then(|| ("map".to_owned(), "enrich".to_owned()));
+    let properties = compression.into_iter().chain(run_id).chain(decimal_comma).chain(map).collect();
     plugin::Job { time: plan.time.clone(), columns: plan.columns.main.clone(), properties }
 }
 

@@ -58,6 +58,8 @@ impl Selector {
     /// It stops early where the columns change, or where a selection has multiplied the bytes.
     pub fn fill(&self, batch: &mut Batch, records: &Records, rows: &[u32], plan: &Plan) -> usize {
         const MAX_BYTES: usize = 4 << 20;
+        // Even a JavaScript plugin gets through this many well within a call's deadline.
+        const MAX_RECORDS: usize = 4096;
         let Batch { data, field_ends, record_ends, missing, columns } = batch;
         data.clear();
         [&mut *field_ends, record_ends, missing].into_iter().for_each(Vec::clear);
@@ -67,7 +69,7 @@ impl Selector {
         if columns != names {
             *columns = names.to_vec();
         }
-        for row in rows.iter().map(|&index| &records.rows[index as usize]) {
+        for row in rows.iter().take(MAX_RECORDS).map(|&index| &records.rows[index as usize]) {
             if (!names.is_empty() && row.is_miss() != is_miss) || data.len() + 4 * field_ends.len() > MAX_BYTES {
                 break;
             }

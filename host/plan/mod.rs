@@ -17,6 +17,7 @@ pub struct Plan {
     /// RFC 3339.
     pub time: String,
     pub inputs: Inputs,
+    pub enriches: bool,
     pub reducer: Option<Reducer>,
     /// Of the records that reach the plugins.
     pub columns: Columns,

@@ -51,6 +51,7 @@ pub fn prepare(
         columns: reducer.as_ref().map_or_else(|| columns.clone(), |reducer| reducer.result_columns(&columns)),
         header: header.unwrap_or_default(),
         inputs,
+        enriches: enricher.is_some(),
         reducer,
         settings: options.settings.clone(),
         one_writer: false,

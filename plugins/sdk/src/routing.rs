@@ -51,9 +51,35 @@ impl<'a> Target<'a> {
     }
 
     #[inline]
+    fn is(self, owned: &FileTarget) -> bool {
+        let same_part = |part: Option<&str>, owned: &Option<String>| match (part, owned) {
+            (Some(part), Some(owned)) => same(part, owned),
+            _ => part.is_none() && owned.is_none(),
+        };
+        same(self.directory, &owned.directory)
+            && same_part(self.stem, &owned.stem)
+            && same_part(self.extension, &owned.extension)
+    }
+
+    #[inline]
     fn of(owned: &'a FileTarget) -> Self {
         Self { directory: &owned.directory, stem: owned.stem.as_deref(), extension: owned.extension.as_deref() }
     }
+}
+
+/// Compares eight bytes at a time, where `==` calls a `memcmp` that takes one.
+#[inline]
+fn same(left: &str, right: &str) -> bool {
+    let (left, right) = (left.as_bytes(), right.as_bytes());
+    let word = |bytes: &[u8; 8]| u64::from_ne_bytes(*bytes);
+    left.len() == right.len()
+        && match left.last_chunk().zip(right.last_chunk()) {
+            Some((left_end, right_end)) => {
+                let mut pairs = left.as_chunks().0.iter().zip(right.as_chunks().0);
+                word(left_end) == word(right_end) && pairs.all(|(left, right)| word(left) == word(right))
+            }
+            None => left.iter().zip(right).all(|(left, right)| left == right),
+        }
 }
 
 /// Takes the targets of the record being routed.
@@ -85,7 +111,7 @@ pub(crate) struct Targets {
 impl Targets {
     #[inline]
     fn number(&mut self, target: Target) -> u32 {
-        if self.all.get(self.latest as usize).is_none_or(|latest| Target::of(latest) != target) {
+        if self.all.get(self.latest as usize).is_none_or(|latest| !target.is(latest)) {
             self.latest = self.look_up(target);
         }
         self.latest
@@ -94,7 +120,7 @@ impl Targets {
     fn look_up(&mut self, target: Target) -> u32 {
         let Self { all, numbers, hasher, .. } = self;
         let hash = hasher.hash_one(target);
-        if let Some(&number) = numbers.find(hash, |&number| Target::of(&all[number as usize]) == target) {
+        if let Some(&number) = numbers.find(hash, |&number| target.is(&all[number as usize])) {
             return number;
         }
         let number = all.len() as u32;

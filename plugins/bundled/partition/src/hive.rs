@@ -16,6 +16,9 @@ pub fn push_value(value: &[u8], directory: &mut String) {
         return directory.push_str(DEFAULT_PARTITION);
     }
     let reads_as_null = value.eq_ignore_ascii_case(b"null") || value == DEFAULT_PARTITION.as_bytes();
+    if !reads_as_null && value.iter().all(u8::is_ascii_alphanumeric) {
+        return value.iter().for_each(|&byte| directory.push(char::from(byte & 0x7f)));
+    }
     push_escaped(value, reads_as_null, directory);
 }
 

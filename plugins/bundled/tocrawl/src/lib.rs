@@ -8,6 +8,7 @@ struct ToCrawl {
     hits: Path,
     misses: Path,
     marker: String,
+    knows_hits: bool,
 }
 
 impl Plugin for ToCrawl {
@@ -17,8 +18,13 @@ impl Plugin for ToCrawl {
         Setting::new("marker", "Without --map enrich, the second and last field of a miss").default("tocrawl"),
     ];
 
-    fn new(_: &Job, settings: &Settings) -> Result<Self> {
-        Ok(Self { hits: settings.get("hits")?, misses: settings.get("misses")?, marker: settings.get("marker")? })
+    fn new(job: &Job, settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            hits: settings.get("hits")?,
+            misses: settings.get("misses")?,
+            marker: settings.get("marker")?,
+            knows_hits: job.property("map") == Some("enrich"),
+        })
     }
 
     fn one_writer(&self) -> bool {
@@ -28,13 +34,15 @@ impl Plugin for ToCrawl {
 
 impl Router for ToCrawl {
     fn select(&self) -> Selection {
-        Selection::Fields(vec![Field::Fact("enrich.hit".to_owned()), Field::Index(2), Field::Index(3)])
+        let hit = Field::Fact("enrich.hit".to_owned());
+        Selection::Fields(if self.knows_hits { vec![hit] } else { vec![Field::Index(2), Field::Index(3)] })
     }
 
     fn route(&mut self, record: Record, routes: &mut Routes) -> Result<()> {
-        let is_miss = match record.get(0) {
-            Some(hit) => hit == b"false",
-            None => record.get(1) == Some(self.marker.as_bytes()) && record.get(2).is_none(),
+        let is_miss = if self.knows_hits {
+            matches!(record.get(0), Some(b"false"))
+        } else {
+            record.get(0) == Some(self.marker.as_bytes()) && record.get(1).is_none()
         };
         let path = if is_miss { &self.misses } else { &self.hits };
         let target = Target::directory(&path.directory).with_stem(&path.stem);
