@@ -11,6 +11,7 @@ use super::file::Source;
 use super::jail::Landlock;
 use super::limits::Allowance;
 use super::report::{Outcome, Written};
+use crate::commit::Swept;
 use crate::error::{OrCannot, Result};
 
 /// The supervisor reads no longer line than this.
@@ -29,7 +30,7 @@ pub enum Work {
     Job(Job),
     /// Put the plugin that fills the rest of standard input into the code cache.
     Compile,
-    /// Clear away the staging that a killed job left at its output.
+    /// Finish the commit, and clear away the staging, that a failed or killed job left at its output.
     Sweep {
         root: PathBuf,
         output: PathBuf,
@@ -58,6 +59,8 @@ pub enum Message {
         sha256: String,
         len: u64,
     },
+    /// What a sweep found.
+    Swept(Swept),
     /// The last message. Only a job has something to tell on success.
     Done(Result<Option<(Outcome, Written)>>),
 }

@@ -1,4 +1,4 @@
-//! The supervisor's side of one job: its worker, the compilers that it asks for, and the sweep if it is killed.
+//! The supervisor's side of one job: its worker, the compilers that it asks for, and the sweep if it fails.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -17,6 +17,7 @@ use super::jail::Landlock;
 use super::limits::{Allowance, Limit, Limits};
 use super::protocol::{self, Assignment, Job, LONGEST_MESSAGE, Message, Work};
 use super::report::{Outcome, Usage, Written};
+use crate::commit::Swept;
 use crate::error::{Error, Kind, OrCannot, Result};
 
 /// What all jobs of a batch share.
@@ -35,7 +36,7 @@ pub struct Ran {
     pub result: Result<Outcome>,
     pub usage: Usage,
     pub log: String,
-    /// Whether its staging may still take up the tenant's disk.
+    /// Whether its staging or journal may still take up the tenant's disk.
     pub left_staging: bool,
 }
 
@@ -71,12 +72,22 @@ impl Site {
         let (mut usage, log) = session.crew.dismiss().await;
 
         let mut left_staging = false;
-        if let (Err(_), Some(output)) = (&ending, session.output.take()) {
+        if let (Err(_) | Ok(Err(_)), Some(output)) = (&ending, session.output.take()) {
             // The job may have used up the tenant's time, so the sweep has a little of its own.
             let (cpu, wall) = (Duration::from_secs(10), Duration::from_secs(60));
             let memory = allowance.memory.max(Limits::default().memory);
             let sweep = Session::new(self, Allowance { cpu, wall, memory, ..allowance });
-            left_staging = !matches!(sweep.oversee(Work::Sweep { root, output }).await, Ok(Ok(_)));
+            left_staging = match sweep.oversee(Work::Sweep { root, output }).await {
+                Ok(Ok(_)) => false,
+                // A job that ended by itself has removed its staging, or could not reach the output either.
+                Ok(Err(_)) => ending.is_err(),
+                Err(_) => true,
+            };
+            match sweep.swept.get() {
+                Swept::Clean => {}
+                Swept::Finished { files, bytes } => usage.written = Written { files, bytes, ..Written::default() },
+                Swept::Unfinished => left_staging = true,
+            }
             usage += sweep.crew.dismiss().await.0;
         }
 
@@ -118,11 +129,19 @@ struct Session<'a> {
     crew: Crew,
     output: RefCell<Option<PathBuf>>,
     is_compiling: Cell<bool>,
+    swept: Cell<Swept>,
 }
 
 impl<'a> Session<'a> {
     fn new(site: &'a Site, allowance: Allowance) -> Self {
-        Self { site, allowance, crew: Crew::new(), output: RefCell::new(None), is_compiling: Cell::new(false) }
+        Self {
+            site,
+            allowance,
+            crew: Crew::new(),
+            output: RefCell::new(None),
+            is_compiling: Cell::new(false),
+            swept: Cell::default(),
+        }
     }
 
     async fn oversee(&self, work: Work) -> Result<Verdict, Stop> {
@@ -140,6 +159,7 @@ impl<'a> Session<'a> {
             match self.listen(&mut worker.output, worker.pid).await? {
                 Message::Jailed(state) => self.note_landlock(state),
                 Message::Writing(output) => *self.output.borrow_mut() = Some(output),
+                Message::Swept(swept) => self.swept.set(swept),
                 Message::Compile { sha256, len } => {
                     self.is_compiling.set(true);
                     let mut plugin = (&mut worker.output).take(len);

@@ -91,7 +91,7 @@ impl Supervisor {
                 Some(error) => Err(error),
                 None if left_staging => Err(Error::limit(
                     "output",
-                    "not started: the staging of an earlier job could not be removed, and counts as output",
+                    "not started: an earlier job left staging or an unfinished commit, which counts as output",
                 )),
                 None => self.run_job(tenant, path.clone(), &used).await,
             };

@@ -34,7 +34,7 @@ pub fn work(args: WorkerArgs) -> Result<()> {
     let verdict = jail::set_backstops(&allowance, threads).and_then(|()| match work {
         Work::Job(job) => run_job(&job, &allowance, cache).map(Some),
         Work::Compile => compile(&cache).map(|()| None),
-        Work::Sweep { root, output } => sweep(&root, output).map(|()| None),
+        Work::Sweep { root, output } => sweep(&root, &output).map(|()| None),
     });
     send(&Message::Done(verdict.map_err(shorten)), &[])?;
     // The supervisor reads this process's peak memory, which only a live one shows, and then kills it.
@@ -51,14 +51,10 @@ fn run_job(job: &Job, allowance: &Allowance, cache: PathBuf) -> Result<(Outcome,
     plugin::read_only_cache(cache, ask_for_compiler);
 
     let options = policy::read_job(job, allowance)?;
-    let output = options.output.clone();
-    if let Location::Local(path) = &output {
+    if let Location::Local(path) = &options.output {
         send(&Message::Writing(path.clone()), &[])?;
     }
-    let summary = run::execute(options, true).inspect_err(|_| {
-        // No one will resume it. What cannot be swept now is what the job itself could not reach.
-        commit::sweep(&output).ok();
-    })?;
+    let summary = run::execute(options, true)?;
     if summary.outcome != run::Outcome::Committed {
         return Ok((Outcome::Skipped, Written::default()));
     }
@@ -80,9 +76,9 @@ fn compile(cache: &Path) -> Result<()> {
     cache.compile(&plugin)
 }
 
-fn sweep(root: &Path, output: PathBuf) -> Result<()> {
+fn sweep(root: &Path, output: &Path) -> Result<()> {
     enter_root(Jail { writable: root, readable: Vec::new(), ports: Vec::new() })?;
-    commit::sweep(&Location::Local(output))
+    send(&Message::Swept(commit::sweep(output)?), &[])
 }
 
 fn enter_root(jail: Jail) -> Result<()> {

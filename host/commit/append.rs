@@ -6,6 +6,7 @@ use super::change::Intent;
 use super::manifest::{Manifest, RunRecord};
 use crate::error::{Error, Result};
 use crate::storage::{self, Entry, EntryKind, Location};
+use crate::units::show_count;
 
 /// The id after the highest that is in `manifest` or among `in_use`.
 pub fn next_run_id(manifest: &Manifest, in_use: &[String]) -> String {
@@ -77,8 +78,26 @@ fn moved(earlier: &Entry, input: &Entry, run: &str) -> Error {
         .with_line("Leave the file out, or pass --force to take it as new.")
 }
 
+/// Whether `later` took every file that `earlier` did.
+pub fn covers(later: &RunRecord) -> impl Fn(&RunRecord) -> bool {
+    let taken = Taken::by([later].into_iter());
+    move |earlier| files_of(earlier).all(|input| taken.0.contains_key(&input.location))
+}
+
+/// Refuses to redo a run that has lost files to a later one, whose records would then stand beside its own.
+fn check_unreplaced(manifest: &Manifest, run: &RunRecord, force: bool) -> Result<()> {
+    let listed = manifest.files.iter().filter(|file| file.run == run.id).count();
+    if listed >= run.files || force {
+        return Ok(());
+    }
+    let replaced = show_count((run.files - listed) as u64, "file");
+    Err(Error::output(format!("a later run replaced {replaced} of run {}, so redoing it could double records", run.id))
+        .with_line("Use --if-exists replace-partitions, or pass --force to add its files beside the later run's."))
+}
+
 /// For each of `listed`, whether the redoing of `run` takes it. New files are left to the next run.
 pub fn choose_again(manifest: &Manifest, run: &RunRecord, listed: &[Entry], force: bool) -> Result<Vec<bool>> {
+    check_unreplaced(manifest, run, force)?;
     let present: HashSet<&Location> = listed.iter().map(|input| &input.location).collect();
     let lacks = |input: &&Entry| match input.kind {
         EntryKind::File => !present.contains(&input.location),
@@ -102,13 +121,14 @@ pub fn choose_again(manifest: &Manifest, run: &RunRecord, listed: &[Entry], forc
     }
 }
 
-/// Refuses `run` where another job has taken its id or one of its inputs since it was planned.
+/// Refuses `run` where another job has taken its id or one of its inputs, or replaced its files, since it was planned.
 pub fn check_still_new(manifest: &Manifest, run: &RunRecord, intent: &Intent) -> Result<()> {
     let others = Taken::by(manifest.runs.iter().filter(|other| other.id != run.id));
     let deed = match (manifest.run(&run.id), files_of(run).find_map(|input| others.0.get(&input.location))) {
         (Some(_), _) if !intent.redoes => format!("committed run {}", run.id),
         (None, _) if intent.redoes => format!("removed run {}", run.id),
         (_, Some((input, _))) if !intent.redoes => format!("took {}", input.location),
+        (Some(earlier), _) => return check_unreplaced(manifest, earlier, intent.options.force),
         _ => return Ok(()),
     };
     Err(Error::output(format!("another job on {} {deed} while this one ran", intent.output))

@@ -111,15 +111,21 @@ impl Intent {
         })
     }
 
-    /// An appending run stays on record without its files, so that its inputs are not taken again.
+    /// A run stays on record without its files, so that no append takes its inputs again. One that replaced
+    /// partitions gives way to a run that took them all, or a job that is repeated would grow the manifest for ever.
     fn runs_after(&self, old: &Manifest, kept: &[&FileRecord], run: RunRecord) -> Vec<RunRecord> {
         let with_files: HashSet<&String> = kept.iter().map(|file| &file.run).collect();
-        let stays = |earlier: &&RunRecord| match self.options.if_exists {
-            Mode::Fail | Mode::Replace => false,
-            Mode::Append => true,
-            Mode::ReplacePartitions => earlier.mode == Mode::Append || with_files.contains(&earlier.id),
+        let mut runs: Vec<RunRecord> = {
+            let is_covered = append::covers(&run);
+            let stays = |earlier: &&RunRecord| match (self.options.if_exists, earlier.mode) {
+                (Mode::Fail | Mode::Replace, _) => false,
+                (Mode::ReplacePartitions, Mode::ReplacePartitions) => {
+                    with_files.contains(&earlier.id) || !is_covered(earlier)
+                }
+                _ => true,
+            };
+            old.runs.iter().filter(stays).cloned().collect()
         };
-        let mut runs: Vec<RunRecord> = old.runs.iter().filter(stays).cloned().collect();
         match runs.iter_mut().find(|earlier| earlier.id == run.id) {
             Some(redone) => *redone = run,
             None => runs.push(run),

@@ -11,7 +11,7 @@ use super::store::{self, Access, Contents, Store};
 use super::{Mode, Options, Recipe, Transaction, append};
 use crate::error::{Error, OrCannot, Result};
 use crate::storage::{self, Entry, EntryKind, Location};
-use crate::terminal;
+use crate::{input, terminal};
 
 /// Whether `output` holds a committed run of this very recipe. Its time is compared only if `same_time`.
 pub fn holds(output: &Location, recipe: &Recipe, same_time: bool) -> Result<bool> {
@@ -29,13 +29,6 @@ pub fn holds(output: &Location, recipe: &Recipe, same_time: bool) -> Result<bool
         let present = contents.manifest.files.iter().filter(|file| file.run == run.id && contents.has_file(&file.path));
         run.recipe == wanted && present.count() == run.files
     }))
-}
-
-/// Finishes any commit that a dead job left in `output`, and clears all dead jobs' staging, resumable or not.
-pub fn sweep(output: &Location) -> Result<()> {
-    let store = store::open(output, true)?;
-    let _claim = store::claim_and_recover(&*store)?;
-    resume::clear_dead(&*store, |_| false)
 }
 
 /// An output that has been looked at and not yet written to. `--dry-run` gets no further.
@@ -78,7 +71,8 @@ impl Destination {
             (_, Some((_, record)), _) if Options::is_run_id(&record.run_id) => record.run_id.clone(),
             _ => append::next_run_id(&contents.manifest, &running),
         };
-        Ok(Self { store, intent, manifest: contents.manifest, run_id, resumed, spellings: Spellings::default() })
+        let spellings = Spellings { must_be_exact: options.if_exists == Mode::Append, ..Spellings::default() };
+        Ok(Self { store, intent, manifest: contents.manifest, run_id, resumed, spellings })
     }
 
     /// Canonical locations that a listing of inputs must leave out. Staging has a hidden name, so none finds that.
@@ -90,7 +84,8 @@ impl Destination {
     pub fn choose_inputs(&mut self, listed: Vec<Entry>) -> Result<Option<Vec<Entry>>> {
         let options = &self.intent.options;
         let canonical = self.spellings.canonical(&listed)?;
-        check_reads_outside(&*self.store, &self.intent, canonical.iter().map(|input| input.location.clone()))?;
+        let read = canonical.iter().map(|input| input.location.clone()).chain(redirected_file(&listed));
+        check_reads_outside(&*self.store, &self.intent, read)?;
         if options.if_exists != Mode::Append {
             return Ok(Some(listed));
         }
@@ -169,6 +164,13 @@ fn check_reads_outside(store: &dyn Store, intent: &Intent, mut inputs: impl Iter
     }
 }
 
+/// The file behind standard input, where the job reads that and the shell has redirected it from one.
+fn redirected_file(inputs: &[Entry]) -> Option<Location> {
+    inputs.iter().find(|entry| input::is_standard_input(&entry.location))?;
+    let file = storage::canonical(&Location::Local("/dev/stdin".into())).ok()?;
+    (storage::stat(&file).ok()??.kind == EntryKind::File).then_some(file)
+}
+
 /// A glob stands for the directory that it starts from.
 fn canonical_root(root: &Location) -> Option<Location> {
     let text = root.to_string();
@@ -180,24 +182,41 @@ fn canonical_root(root: &Location) -> Option<Location> {
 
 /// Inputs' canonical locations, each resolved once.
 #[derive(Default)]
-struct Spellings(HashMap<Location, Location>);
+struct Spellings {
+    known: HashMap<Location, Location>,
+    /// Later runs must tell these inputs from all others by the text in the manifest.
+    must_be_exact: bool,
+}
 
 impl Spellings {
     fn canonical(&mut self, inputs: &[Entry]) -> Result<Vec<Entry>> {
         let resolve = |input: &Entry| {
-            let location = match self.0.get(&input.location) {
+            let location = match self.known.get(&input.location) {
                 _ if input.kind == EntryKind::Stream => input.location.clone(),
                 Some(known) => known.clone(),
                 None => {
+                    let location = storage::canonical(&input.location)?;
+                    if self.must_be_exact {
+                        check_is_text(&location)?;
+                    }
                     // By way of text, since that is what a manifest gives back for a name that is not UTF-8.
-                    let location: Location =
-                        storage::canonical(&input.location)?.to_string().parse().map_err(Error::input)?;
-                    self.0.insert(input.location.clone(), location.clone());
+                    let location: Location = location.to_string().parse().map_err(Error::input)?;
+                    self.known.insert(input.location.clone(), location.clone());
                     location
                 }
             };
             Ok(Entry { location, ..input.clone() })
         };
         inputs.iter().map(resolve).collect()
+    }
+}
+
+fn check_is_text(input: &Location) -> Result<()> {
+    match input {
+        Location::Local(path) if path.to_str().is_none() => {
+            Err(Error::input(format!("the path {path:?} is not UTF-8, so a later append could not recognise it"))
+                .with_line("Rename it, or leave it out."))
+        }
+        _ => Ok(()),
     }
 }

@@ -14,11 +14,13 @@ mod paths;
 mod remote;
 mod resume;
 mod store;
+mod sweep;
 mod transaction;
 mod verify;
 
-pub use destination::{Destination, holds, sweep};
+pub use destination::{Destination, holds};
 pub use manifest::{PluginIdentity, Recipe};
 pub use options::{Mode, Options};
+pub use sweep::{Swept, sweep};
 pub use transaction::{Committed, Transaction};
 pub use verify::{VerifyArgs, verify};

@@ -34,7 +34,7 @@ pub fn list(roots: &[Location], excluded: &[Location]) -> Result<Vec<Entry>> {
     without_duplicates(listing.files)
 }
 
-pub(super) fn is_standard_input(location: &Location) -> bool {
+pub fn is_standard_input(location: &Location) -> bool {
     matches!(location, Location::Local(path) if path.as_os_str() == "-")
 }
 

@@ -25,7 +25,7 @@ use crate::field::Field;
 use crate::record::{Dialect, Origin, Records};
 use crate::storage::Entry;
 use crate::tally::Counts;
-pub use listing::list;
+pub use listing::{is_standard_input, list};
 pub use options::Options;
 pub use parser::Parser;
 use source::Source;

@@ -11,6 +11,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,7 @@ use super::directories_of;
 use super::sync::Syncer;
 use crate::commit::change::Change;
 use crate::commit::manifest::{FileRecord, MANIFEST, Manifest};
-use crate::commit::paths;
+use crate::commit::{Swept, paths};
 use crate::error::{Error, OrCannot, Result};
 use crate::staging::Folder;
 use crate::staging::local::TREE;
@@ -28,6 +29,7 @@ pub const PENDING: &str = "_pending";
 /// A journal without its plan is finished or undone, and only waits to be removed.
 const PLAN: &str = "plan.json";
 const OLD_MANIFEST: &str = "old-manifest";
+/// The last to be removed, since it tells the remains of a journal from a user's directory.
 const FIRST_MANIFEST: &str = "first-manifest";
 /// There only where files are contested.
 const FINAL_MANIFEST: &str = "final-manifest";
@@ -69,16 +71,11 @@ pub fn publish(staging: &Folder, output: &Folder, change: &Change, syncer: Synce
 }
 
 /// Finishes the commit of a job that died. The journal is not trusted.
-pub fn recover(output: &Folder, syncer: Syncer) -> Result<()> {
+pub fn recover(output: &Folder, syncer: Syncer) -> Result<Swept> {
     let pending = output.child(PENDING)?;
     let place = pending.path.join(PLAN);
     let Some(bytes) = pending.read_document(PLAN)? else {
-        let ours = [TREE, OLD_MANIFEST, FIRST_MANIFEST, FINAL_MANIFEST, SPARE_LINK];
-        if pending.names()?.iter().all(|name| ours.contains(&name.as_str())) {
-            return output.remove(PENDING);
-        }
-        let message = format!("{} is not a journal, and a commit needs that name", pending.path.display());
-        return Err(Error::output(message).with_line("Move it elsewhere."));
+        return clear_remains(output, &pending, syncer).map(|()| Swept::Clean);
     };
     let plan: Plan = serde_json::from_slice(&bytes).or_cannot("read the journal", place.display())?;
     if plan.version != VERSION {
@@ -91,9 +88,59 @@ pub fn recover(output: &Folder, syncer: Syncer) -> Result<()> {
         return Err(Error::io("follow the journal", place.display(), cause));
     }
     let journal = Journal { output, pending, plan, syncer };
+    journal.check_files_exist()?;
     journal.commit()?;
     journal.complete()?;
-    journal.close()
+    journal.close()?;
+    let Plan { free, contested, .. } = &journal.plan;
+    let sizes = free.iter().chain(contested).filter_map(|path| Some(output.dir.symlink_metadata(path).ok()?.len()));
+    Ok(Swept::Finished { files: (free.len() + contested.len()) as u64, bytes: sizes.fold(0, u64::saturating_add) })
+}
+
+/// Removes a `_pending` that has no plan, if a job made it or it holds nothing.
+fn clear_remains(output: &Folder, pending: &Folder, syncer: Syncer) -> Result<()> {
+    let ours = [TREE, OLD_MANIFEST, FIRST_MANIFEST, FINAL_MANIFEST, SPARE_LINK];
+    if pending.has(FIRST_MANIFEST)? && pending.names()?.iter().all(|name| ours.contains(&name.as_str())) {
+        return remove_journal(output, pending, syncer);
+    }
+    if remove_empty_tree(output, PENDING)? {
+        return Ok(());
+    }
+    let message = format!("{} is not a journal, and a commit needs that name", pending.path.display());
+    Err(Error::output(message).with_line("Move it elsewhere."))
+}
+
+/// Removes a journal whose plan is gone.
+fn remove_journal(output: &Folder, pending: &Folder, syncer: Syncer) -> Result<()> {
+    [TREE, OLD_MANIFEST, FINAL_MANIFEST, SPARE_LINK].into_iter().try_for_each(|name| pending.remove(name))?;
+    syncer.sync(pending, ".")?;
+    output.remove(PENDING)
+}
+
+/// Removes `path` if it is a directory with nothing but directories below it, and tells whether it did.
+fn remove_empty_tree(folder: &Folder, path: &str) -> Result<bool> {
+    if !is_directory(folder, path) {
+        return Ok(false);
+    }
+    folder.step("remove", "remove", path, || {
+        let (mut found, mut unread) = (Vec::new(), vec![PathBuf::from(path)]);
+        while let Some(directory) = unread.pop() {
+            for entry in folder.dir.read_dir(&directory)? {
+                let entry = entry?;
+                if !entry.file_type()?.is_dir() {
+                    return Ok(false);
+                }
+                unread.push(directory.join(entry.file_name()));
+            }
+            found.push(directory);
+        }
+        found.iter().rev().try_for_each(|directory| folder.dir.remove_dir(directory)).map(|()| true)
+    })
+}
+
+/// A link to one is none.
+fn is_directory(folder: &Folder, path: &str) -> bool {
+    folder.dir.symlink_metadata(path).is_ok_and(|found| found.is_dir())
 }
 
 /// Makes the journal in `staging`, and syncs it.
@@ -128,12 +175,27 @@ fn write(staging: &Folder, output: &Folder, change: &Change, syncer: Syncer) -> 
 }
 
 impl Journal<'_> {
+    /// Refuses a plan that names files which are nowhere, before any directory is made for them.
+    fn check_files_exist(&self) -> Result<()> {
+        for path in self.plan.free.iter().chain(&self.plan.contested) {
+            let staged = format!("{TREE}/{path}");
+            // A file leaves its directories behind in the tree. Links there could stand for any number of them.
+            let has_directories = paths::ancestors(&staged).all(|directory| is_directory(&self.pending, directory));
+            if !has_directories || !(self.pending.has(&staged)? || self.output.has(path)?) {
+                let cause = format!("it does not hold {}", terminal::quote(path));
+                return Err(Error::io("follow the journal", self.pending.path.display(), cause));
+            }
+        }
+        Ok(())
+    }
+
     /// Steps 1 and 2.
     fn commit(&self) -> Result<()> {
         self.make_directories(&self.plan.free)?;
         for path in &self.plan.free {
             let staged = format!("{TREE}/{path}");
             if self.pending.has(&staged)? || !self.output.has(path)? {
+                remove_empty_tree(self.output, path)?;
                 self.pending.rename(&staged, self.output, path)?;
             }
         }
@@ -149,13 +211,16 @@ impl Journal<'_> {
         }
         for path in remove {
             // On a second pass, a directory of new files may have taken the name.
-            if self.output.has(path)? && !self.output.dir.symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
+            if self.output.has(path)? && !is_directory(self.output, path) {
                 self.output.remove(path)?;
             }
         }
         self.prune_directories(remove);
         self.make_directories(contested)?;
-        contested.iter().try_for_each(|path| self.install(&format!("{TREE}/{path}"), path))?;
+        for path in contested {
+            remove_empty_tree(self.output, path)?;
+            self.install(&format!("{TREE}/{path}"), path)?;
+        }
         self.sync_directories(contested.iter().chain(remove))?;
         if contested.is_empty() { Ok(()) } else { self.install_manifest(FINAL_MANIFEST) }
     }
@@ -178,13 +243,15 @@ impl Journal<'_> {
         drop(self.sync_directories(&self.plan.free));
         self.pending.remove(PLAN)?;
         drop(self.syncer.sync(&self.pending, "."));
-        self.output.remove(PENDING)
+        // Without its plan the journal is never followed, and the next run clears what stays of it.
+        drop(remove_journal(self.output, &self.pending, self.syncer));
+        Ok(())
     }
 
     fn close(&self) -> Result<()> {
         self.pending.remove(PLAN)?;
         self.syncer.sync(&self.pending, ".")?;
-        self.output.remove(PENDING)
+        remove_journal(self.output, &self.pending, self.syncer)
     }
 
     fn install_manifest(&self, name: &str) -> Result<()> {

@@ -14,8 +14,8 @@ use cap_std::fs::MetadataExt;
 
 use super::change::Change;
 use super::manifest::MANIFEST;
-use super::paths;
 use super::store::{Access, Claim, StagedJob, Store};
+use super::{Swept, paths};
 use crate::error::{Error, Kind, Result};
 use crate::parallel::lock;
 use crate::staging::local::{FILES, REPORTS, TREE};
@@ -41,6 +41,11 @@ impl Disk {
         let site = Site::resolve(path)?;
         let location = Location::Local(site.path.clone());
         Ok(Self { site, location, syncer: Syncer::new(sync), claimed: Mutex::default(), own: Mutex::default() })
+    }
+
+    /// As `Store::recover`, and tells what the commit added.
+    pub fn finish_commit(&self) -> Result<Swept> {
+        self.output().map_or(Ok(Swept::Clean), |output| journal::recover(&output, self.syncer))
     }
 
     fn output(&self) -> Option<Arc<Folder>> {
@@ -127,7 +132,7 @@ impl Store for Disk {
     }
 
     fn recover(&self) -> Result<()> {
-        self.output().map_or(Ok(()), |output| journal::recover(&output, self.syncer))
+        self.finish_commit().map(drop)
     }
 
     fn jobs(&self) -> Result<Vec<StagedJob>> {

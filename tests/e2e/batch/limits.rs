@@ -118,3 +118,24 @@ fn a_batch_runs_without_a_code_cache() {
     let ran = run(operator.command("batch batch.toml --json").env_remove("XDG_CACHE_HOME").env_remove("HOME"));
     operator.assert_good_tenant_was_served(&Report::of(&ran, 0));
 }
+
+#[test]
+fn a_commit_that_a_failed_job_leaves_is_charged_or_stops_the_tenant() {
+    let operator = Operator::new();
+    for tenant in ["finished", "stuck"] {
+        // It fails before it looks at its output, so the journal there is left to the sweep.
+        operator.tenant(tenant, "limits = { files = 1 }").job(tenant, "1", &format!("{COPY}\nplugin = ['absent']"));
+        operator.job(tenant, "2", COPY);
+        let journal = format!("{tenant}/out/1/_pending");
+        let plan = r#"{"version": 1, "free": ["part"], "contested": [], "remove": []}"#;
+        operator.write(&format!("{journal}/plan.json"), plan).write(&format!("{journal}/tree/part"), SCORES);
+        operator.write(&format!("{journal}/first-manifest"), r#"{"version": 1, "files": [], "runs": []}"#);
+    }
+    operator.write("stuck/out/1/part/in-the-way", "");
+
+    let report = operator.run("", 1);
+    assert_eq!(operator.text("finished/out/1/part"), SCORES);
+    assert_eq!(report.job("finished", "1").is("failed").0["bytes"], SCORES.len());
+    report.job("finished", "2").hit("files").failed_with("not started");
+    report.job("stuck", "2").hit("output").failed_with("unfinished commit");
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{lines, manifest, snapshot};
+use super::{PARTITION, lines, manifest, snapshot};
 use crate::support::Folder;
 
 const APPEND: &str = "run logs -o out --if-exists append";
@@ -129,4 +129,43 @@ fn a_run_id_must_be_plain_and_needs_append() {
     let folder = Folder::new();
     folder.write("logs/0", "a\n").host(&format!("{APPEND} --run-id ../x")).exits(2);
     folder.host("run logs -o out --run-id x").exits(2).says("--if-exists append");
+}
+
+#[test]
+fn a_run_whose_partitions_were_replaced_is_not_redone_beside_them() {
+    let folder = Folder::new();
+    folder.write("logs/0", "a\t1\nb\t2\n").host(&format!("{APPEND} {PARTITION}")).succeeds();
+    folder.host(&format!("run logs -o out {PARTITION} --if-exists replace-partitions")).succeeds();
+    let (before, redo) = (snapshot(&folder.path("out")), format!("{APPEND} {PARTITION} --run-id run0001"));
+    folder.host(&redo).exits(1).says("replaced 2 files of run run0001").says("--force");
+    assert_eq!(snapshot(&folder.path("out")), before);
+    folder.host(&format!("{redo} --force")).succeeds();
+    assert_eq!(lines(&folder.tree("out")).len(), 4);
+}
+
+#[test]
+fn an_input_whose_partitions_were_all_replaced_is_not_taken_again() {
+    for mode in ["fail", "replace", "append", "replace-partitions"] {
+        let folder = Folder::new();
+        folder.write("logs/1", "a\twrong\n").write("fix", "a\tright\n");
+        folder.host(&format!("run logs -o out {PARTITION} --if-exists {mode}")).succeeds();
+        for _ in 0..2 {
+            folder.host(&format!("run fix -o out {PARTITION} --if-exists replace-partitions")).succeeds();
+        }
+        folder.host(&format!("{APPEND} {PARTITION}")).succeeds().says("othing new");
+        assert_eq!(manifest(&folder, "out")["runs"].as_array().unwrap().len(), 2, "a repeated job is listed once");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_input_whose_name_is_not_utf8_is_refused() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let folder = after_two_runs();
+    for name in [b"\xfe.log", b"\xff.log"] {
+        fs::write(folder.path("logs").join(std::ffi::OsStr::from_bytes(name)), name).unwrap();
+    }
+    folder.host(APPEND).exits(1).says("\\xFE.log").says("is not UTF-8");
+    assert_eq!(lines(&folder.tree("out")), ["a", "b"]);
 }

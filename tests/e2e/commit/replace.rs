@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use super::{PARTITION, lines, manifest, snapshot, stagings};
-use crate::support::Folder;
+use crate::support::{Folder, run};
 
 const REPLACE: &str = "run new -o out --if-exists replace";
 
@@ -115,7 +115,6 @@ fn a_runs_rejects_stay_until_its_last_partition_is_replaced() {
     assert_eq!(folder.rejects("out").len(), 2);
     folder.host(&job("a-clean")).succeeds();
     assert_eq!(folder.rejects("out").len(), 1);
-    assert_eq!(manifest(&folder, "out")["runs"].as_array().unwrap().len(), 2);
     folder.host("verify out").succeeds();
 }
 
@@ -133,4 +132,27 @@ fn a_failed_fresh_job_leaves_nothing_behind() {
     let folder = Folder::new();
     folder.write("in", "a\n").host("run in -o deep/er/out --max-output 1").exits(1);
     assert!(!folder.exists("deep"));
+}
+
+#[test]
+fn a_directory_that_holds_the_file_behind_standard_input_is_never_replaced() {
+    let folder = with_output("");
+    let before = snapshot(&folder.path("out"));
+    let redirected = |line| run(folder.command(line).stdin(fs::File::open(folder.path("out/part-m-00000")).unwrap()));
+    redirected("run -o out --if-exists replace").exits(1).says("holds the job's input");
+    assert_eq!(snapshot(&folder.path("out")), before);
+    redirected(REPLACE).succeeds();
+}
+
+#[test]
+fn empty_directories_give_way_to_a_journalled_file() {
+    for old_file in ["out/part-m-00000/x", "out/x"] {
+        let folder = Folder::new();
+        folder.write(old_file, "old\n").write("new", "new\n");
+        fs::create_dir_all(folder.path("out/part-m-00000/empty/too")).unwrap();
+        // The working directory is not swapped.
+        run(folder.command("run ../new -o . --if-exists replace --force").current_dir(folder.path("out"))).succeeds();
+        assert_eq!(folder.text("out/part-m-00000"), "new\n");
+        folder.host("verify out").succeeds();
+    }
 }

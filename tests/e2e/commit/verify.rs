@@ -98,3 +98,28 @@ fn an_output_of_the_first_release_can_be_verified_appended_to_and_replaced() {
     folder.host("run new -o out --if-exists replace").succeeds();
     assert_eq!(lines(&folder.tree("out")), ["new"]);
 }
+
+#[test]
+fn a_users_tree_in_a_folder_with_the_journals_name_is_not_removed() {
+    let folder = with_output();
+    folder.write("out/_pending/tree/oak", "mine").host("run in -o out").exits(1).says("not a journal");
+    fs::remove_file(folder.path("out/_pending/tree/oak")).unwrap();
+    folder.host("verify --repair out").succeeds();
+}
+
+#[test]
+fn no_directory_is_made_for_a_file_that_a_journal_does_not_hold() {
+    for list in ["free", "contested"] {
+        for path in ["a/b/absent", "a/loop/loop/file"] {
+            let folder = with_output();
+            let mut plan = json!({"version": 1, "free": [], "contested": [], "remove": []});
+            plan[list] = json!([path]);
+            folder.write("out/_pending/plan.json", plan.to_string()).write("out/_pending/tree/a/file", "");
+            folder.write("out/_pending/first-manifest", folder.read("out/_SUCCESS"));
+            fs::create_dir(folder.path("out/_pending/tree/a/b")).unwrap();
+            symlink(".", folder.path("out/_pending/tree/a/loop")).unwrap();
+            folder.host("verify --repair out").exits(1).says("does not hold");
+            assert!(!folder.exists("out/a"), "{list} {path}");
+        }
+    }
+}
