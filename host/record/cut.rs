@@ -8,19 +8,18 @@ impl Records {
     /// One field, or `None` where the record is too short to have it.
     #[inline(always)]
     pub fn field(&self, row: &Row, position: Position) -> Option<Span> {
-        let is_plain = row.form == Form::Uncut && row.cells.is_empty();
-        if !is_plain || row.dialect.has(Dialect::SQUEEZE | Dialect::TRIM) {
+        let is_plain = row.form == Form::Uncut && row.cells.is_empty() && !row.dialect.has(Dialect::SQUEEZE);
+        if !is_plain || position.0.get() < -1 {
             return self.field_by_counting(row, position);
         }
         let (start, end) = (row.text.start as usize, row.text.end as usize);
         let mut separators = Places::new(&self.bytes, row.text, row.dialect.separator);
-        let start = match position.0.get() {
-            1 => start,
-            -1 => return Some(Span::new(separators.last().map_or(start, |place| place + 1), end)),
-            number @ 2.. => separators.nth(number as usize - 2)? + 1,
-            _ => return self.field_by_counting(row, position),
+        let field = match position.0.get() {
+            -1 => Span::new(separators.last().map_or(start, |place| place + 1), end),
+            1 => Span::new(start, separators.next().unwrap_or(end)),
+            number => Span::new(separators.nth(number as usize - 2)? + 1, separators.next().unwrap_or(end)),
         };
-        Some(Span::new(start, separators.next().unwrap_or(end)))
+        Some(if row.dialect.has(Dialect::TRIM) { trim_spaces(&self.bytes, field) } else { field })
     }
 
     #[inline(always)]
@@ -75,6 +74,7 @@ impl Iterator for Fields<'_> {
     }
 }
 
+#[inline(always)]
 fn trim_spaces(bytes: &[u8], mut field: Span) -> Span {
     while !field.is_empty() && bytes[field.start as usize] == b' ' {
         field.start += 1;

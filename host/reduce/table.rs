@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::memory::{prefetch, with_huge_pages};
 use crate::record::{Records, Span};
 
-/// Records are looked up in groups of this many, so that their cache misses overlap.
-const GROUP: usize = 64;
+/// An entry is asked for this many records early, and its slot twice as many, so that cache misses overlap.
+const LEAD: usize = 16;
 
 static HASHER: LazyLock<foldhash::fast::RandomState> = LazyLock::new(Default::default);
 
@@ -51,35 +51,31 @@ pub struct Table {
 
 impl Table {
     pub fn update(&mut self, updates: &[Update], records: &Records, operation: Operation) -> Result<()> {
-        for group in updates.chunks(GROUP) {
-            if 2 * (self.len + GROUP) > self.slots.len() {
+        for (index, update) in updates.iter().enumerate() {
+            if 2 * self.len >= self.slots.len() {
                 self.grow();
             }
-            self.warm(group);
-            for update in group {
-                self.update_one(update, records.get(update.key), operation)?;
+            if let Some(later) = updates.get(index + 2 * LEAD) {
+                prefetch(&self.slots[later.hash as usize & (self.slots.len() - 1)]);
+                self.prefetch_entry(&updates[index + LEAD]);
             }
+            self.update_one(update, records.get(update.key), operation)?;
         }
         Ok(())
     }
 
-    /// Asks for each record's slot, and then for the entry that is likely its own.
+    /// Asks for the entry that is likely the record's own.
     #[inline]
-    fn warm(&self, group: &[Update]) {
+    fn prefetch_entry(&self, update: &Update) {
         let mask = self.slots.len() - 1;
-        for update in group {
-            prefetch(&self.slots[update.hash as usize & mask]);
+        let mut index = update.hash as usize & mask;
+        while self.slots[index].hash != update.hash && self.slots[index].entry != 0 {
+            index = (index + 1) & mask;
         }
-        for update in group {
-            let mut index = update.hash as usize & mask;
-            while self.slots[index].hash != update.hash && self.slots[index].entry != 0 {
-                index = (index + 1) & mask;
-            }
-            let start = (self.slots[index].entry as usize).wrapping_sub(1);
-            if let Some(found) = self.entries.get(start..).and_then(|rest| rest.get(..update.entry_len())) {
-                prefetch(&found[0]);
-                prefetch(&found[found.len() - 1]);
-            }
+        let start = (self.slots[index].entry as usize).wrapping_sub(1);
+        if let Some(found) = self.entries.get(start..).and_then(|rest| rest.get(..update.entry_len())) {
+            prefetch(&found[0]);
+            prefetch(&found[found.len() - 1]);
         }
     }
 
@@ -114,7 +110,7 @@ impl Table {
     }
 
     fn grow(&mut self) {
-        let len = (2 * self.slots.len()).max(4 * GROUP);
+        let len = (2 * self.slots.len()).max(256);
         let mut slots = with_huge_pages(len);
         slots.resize(len, Slot::default());
         let mask = slots.len() - 1;

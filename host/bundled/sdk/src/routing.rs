@@ -119,6 +119,10 @@ impl Targets {
 
     fn look_up(&mut self, target: Target) -> u32 {
         let Self { all, numbers, hasher, .. } = self;
+        // Among a few targets, comparing is cheaper than hashing.
+        if let Some(number) = all.iter().take(if all.len() <= 8 { 8 } else { 0 }).position(|known| target.is(known)) {
+            return number as u32;
+        }
         let hash = hasher.hash_one(target);
         if let Some(&number) = numbers.find(hash, |&number| target.is(&all[number as usize])) {
             return number;
