@@ -187,7 +187,7 @@ fn find_updates(reducer: &Reducer, rows: &[Row], records: &mut Records, keyed: &
             pooled = both.ok_or_else(|| total::overflow(records.get(key)))?;
         }
         let hash = table::hash(records.get(key));
-        keyed.updates[(hash >> 32) as usize % SHARDS].push(Update { number: pooled, hash: hash as u32, key });
+        keyed.updates[(hash >> 32) as usize % SHARDS].push(Update::new(key, hash as u32, pooled));
     }
     Ok(())
 }

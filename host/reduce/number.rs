@@ -6,9 +6,8 @@ use crate::record::Dialect;
 
 const MAX_SCALE: u8 = 38;
 
-/// `digits` / 10^`scale`. Packed, since one waits for every record of a chunk.
+/// `digits` / 10^`scale`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(Rust, packed(4))]
 pub struct Number {
     pub digits: i128,
     pub scale: u8,
@@ -16,7 +15,7 @@ pub struct Number {
 
 impl Number {
     /// Reads `-12`, `+3.50`, `.5` or `1.5e3`, with any blanks around it.
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &[u8], dialect: Dialect) -> Option<Self> {
         if (1..=18).contains(&text.len()) {
             let (mut value, mut all_digits) = (0_u64, true);
@@ -28,9 +27,12 @@ impl Number {
                 return Some(Self { digits: value.into(), scale: 0 });
             }
         }
-        Self::parse_in_full(text, dialect.has(Dialect::DECIMAL_COMMA))
+        // Taken apart, so that the short way above keeps its result in registers.
+        let Self { digits, scale } = Self::parse_in_full(text, dialect.has(Dialect::DECIMAL_COMMA))?;
+        Some(Self { digits, scale })
     }
 
+    #[inline(never)]
     fn parse_in_full(text: &[u8], decimal_comma: bool) -> Option<Self> {
         let text = str::from_utf8(text).ok()?.trim();
         let (mantissa, exponent) = match text.split_once(['e', 'E']) {
@@ -57,7 +59,7 @@ impl Number {
         Some(Self { digits, scale: u8::try_from(scale).ok().filter(|&scale| scale <= MAX_SCALE)? })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn checked_add(self, other: Self) -> Option<Self> {
         if self.scale == other.scale {
             return Some(Self { digits: self.digits.checked_add(other.digits)?, ..self });

@@ -1,6 +1,6 @@
 //! In-mapper combining: a hash table whose entries are ready to be sorted into a run.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
 
 use super::number::Number;
@@ -15,23 +15,36 @@ const LEAD: usize = 16;
 
 static HASHER: LazyLock<foldhash::fast::RandomState> = LazyLock::new(Default::default);
 
-/// One record on its way into a table.
+/// One record on its way into a table. Its number is in parts, which pack into 32 bytes.
 pub struct Update {
-    pub number: Number,
-    pub hash: u32,
-    pub key: Span,
+    digits: i128,
+    scale: u8,
+    hash: u32,
+    key: Span,
 }
 
 impl Update {
+    #[inline(always)]
+    pub fn new(key: Span, hash: u32, Number { digits, scale }: Number) -> Self {
+        Self { digits, scale, hash, key }
+    }
+
+    #[inline(always)]
+    fn total(&self) -> Total {
+        Total { number: Number { digits: self.digits, scale: self.scale }, records: 1 }
+    }
+
     #[inline]
     fn entry_len(&self) -> usize {
         entry::HEAD + self.key.len() + Total::LEN
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn hash(key: &[u8]) -> u64 {
-    HASHER.hash_one(key)
+    let mut hasher = HASHER.build_hasher();
+    hasher.write(key);
+    hasher.finish()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -51,22 +64,29 @@ pub struct Table {
 
 impl Table {
     pub fn update(&mut self, updates: &[Update], records: &Records, operation: Operation) -> Result<()> {
+        if self.slots.is_empty() {
+            self.grow();
+        }
+        // Probing ends unpredictably, so its result is kept from when the entry was asked for.
+        let mut likely = [0; LEAD];
         for (index, update) in updates.iter().enumerate() {
-            if 2 * self.len >= self.slots.len() {
-                self.grow();
-            }
+            let guess = std::mem::take(&mut likely[index % LEAD]);
             if let Some(later) = updates.get(index + 2 * LEAD) {
                 prefetch(&self.slots[later.hash as usize & (self.slots.len() - 1)]);
-                self.prefetch_entry(&updates[index + LEAD]);
+                likely[index % LEAD] = self.prefetch_entry(&updates[index + LEAD]);
             }
-            self.update_one(update, records.get(update.key), operation)?;
+            let key = records.get(update.key);
+            let Some(start) = self.holds(guess, key).or_else(|| self.find_or_add(update, key)) else { continue };
+            let stored = &mut self.entries[start + entry::HEAD + key.len()..][..Total::LEN];
+            let total = Total::from_bytes(stored).and_then(|old| old.combine(update.total(), operation));
+            stored.copy_from_slice(&total.ok_or_else(|| total::overflow(key))?.to_bytes());
         }
         Ok(())
     }
 
-    /// Asks for the entry that is likely the record's own.
-    #[inline]
-    fn prefetch_entry(&self, update: &Update) {
+    /// Asks for the entry that is likely the record's own, and returns it as a slot would.
+    #[inline(always)]
+    fn prefetch_entry(&self, update: &Update) -> u32 {
         let mask = self.slots.len() - 1;
         let mut index = update.hash as usize & mask;
         while self.slots[index].hash != update.hash && self.slots[index].entry != 0 {
@@ -77,25 +97,29 @@ impl Table {
             prefetch(&found[0]);
             prefetch(&found[found.len() - 1]);
         }
+        self.slots[index].entry
     }
 
-    #[inline]
-    fn update_one(&mut self, update: &Update, key: &[u8], operation: Operation) -> Result<()> {
+    /// Where a slot's entry starts, if it is that of `key`.
+    #[inline(always)]
+    fn holds(&self, entry: u32, key: &[u8]) -> Option<usize> {
+        let start = entry.checked_sub(1)? as usize;
+        (entry::key(&self.entries[start..]) == key).then_some(start)
+    }
+
+    /// Where the key's entry starts; `None` where there was none, and the record has become it.
+    fn find_or_add(&mut self, update: &Update, key: &[u8]) -> Option<usize> {
         let (hash, mask) = (update.hash, self.slots.len() - 1);
-        let new = Total { number: update.number, records: 1 };
         let mut index = hash as usize & mask;
-        while let Some(start) = self.slots[index].entry.checked_sub(1) {
-            let found = &mut self.entries[start as usize..];
-            if self.slots[index].hash == hash && entry::key(found) == key {
-                let stored = &mut found[entry::HEAD + key.len()..][..Total::LEN];
-                let total = Total::from_bytes(stored).and_then(|old| old.combine(new, operation));
-                stored.copy_from_slice(&total.ok_or_else(|| total::overflow(key))?.to_bytes());
-                return Ok(());
+        while self.slots[index].entry != 0 {
+            if self.slots[index].hash == hash
+                && let Some(start) = self.holds(self.slots[index].entry, key)
+            {
+                return Some(start);
             }
             index = (index + 1) & mask;
         }
         self.slots[index] = Slot { hash, entry: self.entries.len() as u32 + 1 };
-        self.len += 1;
         if self.entries.len() + update.entry_len() > self.entries.capacity() {
             let old = std::mem::take(&mut self.entries);
             self.entries = with_huge_pages(2 * old.len() + update.entry_len());
@@ -103,10 +127,14 @@ impl Table {
         }
         entry::push(&mut self.entries, |body| {
             body.extend_from_slice(key);
-            body.extend_from_slice(&new.to_bytes());
+            body.extend_from_slice(&update.total().to_bytes());
             0..key.len()
         });
-        Ok(())
+        self.len += 1;
+        if 2 * self.len > self.slots.len() {
+            self.grow();
+        }
+        None
     }
 
     fn grow(&mut self) {

@@ -32,7 +32,7 @@ impl Total {
     }
 
     /// `None` on overflow.
-    #[inline]
+    #[inline(always)]
     pub fn combine(self, other: Self, operation: Operation) -> Option<Self> {
         let number = combine(self.number, other.number, operation)?;
         Some(Self { number, records: self.records.checked_add(other.records)? })
