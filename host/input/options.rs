@@ -34,7 +34,7 @@ pub struct Options {
     pub header: bool,
 
     /// No file has a header, whatever its first line looks like
-    #[arg(long)]
+    #[arg(long, conflicts_with = "header")]
     pub no_header: bool,
 
     /// Skip the first N lines of every file, and no other title
@@ -70,7 +70,6 @@ impl Options {
         let pattern_flag = if self.pattern.is_some() { "--pattern" } else { "--format combined" };
         let has_pattern = self.pattern().is_some();
         let conflicts = [
-            (self.header && self.no_header, "--header", "--no-header"),
             (self.pattern.is_some() && self.format.is_some(), pattern_flag, "--format"),
             (has_pattern && self.separator.is_some(), pattern_flag, "--separator"),
             (has_pattern && self.squeeze, pattern_flag, "--squeeze"),

@@ -47,7 +47,7 @@ fn flags_that_cannot_work_are_refused() {
         ("--pattern (", "--pattern is not valid"),
         ("--pattern (a)", "no named group"),
         ("--format combined --squeeze", "cannot be used with --squeeze"),
-        ("--header --no-header", "cannot be used with --no-header"),
+        ("--header --no-header", "cannot be used with '--no-header'"),
         ("--separator ::", "one ASCII character"),
         ("--encoding klingon", "such as gbk"),
         ("--max-record 2GiB", "at most 1GiB"),
