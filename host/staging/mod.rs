@@ -4,6 +4,7 @@ pub mod fail_point;
 mod folder;
 pub mod local;
 pub mod remote;
+mod reserve;
 mod work_file;
 
 use std::fmt::{self, Display};

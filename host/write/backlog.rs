@@ -13,7 +13,7 @@ use crate::chain::TargetId;
 use crate::error::Result;
 use crate::staging::{Attempt, WorkFile};
 
-const PLAIN_BLOCK: usize = 32 << 10;
+const PLAIN_BLOCK: usize = 60 << 10;
 const EXACT_BLOCK: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
