@@ -118,8 +118,8 @@ impl<'a> Shape<'a> {
     fn is_full(&self, row: usize) -> bool {
         let table = self.table;
         let is_unnamed_index = table.width == 2 && table.cell(row, 0).is_empty();
-        let is_as_wide =
-            table.width_of(row) >= self.used_width && table.cells(row).skip(table.width).all(<[u8]>::is_empty);
+        let is_as_wide = table.width_of(row) >= self.used_width
+            && (table.width..table.width_of(row)).all(|column| table.cell(row, column).is_empty());
         is_as_wide && (table.filled(row) > 1 || table.width == 1 || is_unnamed_index)
     }
 

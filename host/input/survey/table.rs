@@ -20,6 +20,8 @@ pub struct Table {
     cells: Vec<Span>,
     /// Ranges of `cells`.
     rows: Vec<Range<usize>>,
+    /// Each row's cells that are not empty. Asked often, and a job may survey thousands of files.
+    filled: Vec<usize>,
 }
 
 impl Table {
@@ -37,13 +39,16 @@ impl Table {
         let chunk = Chunk { origin: Origin { input: 0, offset: sample.offset }, stored_len: 0, layout };
         Parser::new(true, None, None).cut(&chunk, &mut records, &mut Counts::default());
 
-        let (mut cells, mut rows) = (Vec::new(), Vec::new());
+        let (mut cells, mut rows, mut filled) = (Vec::with_capacity(len / 8), Vec::new(), Vec::new());
         for row in &records.rows {
             let first = cells.len();
             cells.extend(records.fields(row));
             rows.push(first..cells.len());
+            filled.push(
+                cells[first..].iter().filter(|&&cell| !records.get(cell).iter().all(u8::is_ascii_whitespace)).count(),
+            );
         }
-        let mut table = Self { dialect, width: 0, offset: sample.offset, len, records, cells, rows };
+        let mut table = Self { dialect, width: 0, offset: sample.offset, len, records, cells, rows, filled };
         let mut widths: Vec<_> = table.lower_rows().map(|row| table.width_of(row)).collect();
         widths.sort_unstable();
         table.width = widths.chunk_by(usize::eq).max_by_key(|run| run.len()).map_or(0, |run| run[0]);
@@ -80,7 +85,7 @@ impl Table {
     }
 
     pub fn filled(&self, row: usize) -> usize {
-        self.cells(row).filter(|cell| !cell.is_empty()).count()
+        self.filled[row]
     }
 
     pub fn text(&self, row: usize) -> &[u8] {
