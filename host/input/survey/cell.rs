@@ -39,7 +39,7 @@ pub fn is_figure(cell: &[u8]) -> bool {
         b'e' | b'E' | b'T' | b'Z' => place > 0,
         _ => byte.is_ascii_digit() || b"+-.,:/%$' ".contains(byte),
     };
-    cell.iter().enumerate().all(is_part) && cell.iter().any(u8::is_ascii_digit)
+    (cell.iter().all(u8::is_ascii_digit) || cell.iter().enumerate().all(is_part)) && cell.iter().any(u8::is_ascii_digit)
 }
 
 /// How many cells stand before the first figure.
@@ -96,5 +96,6 @@ pub fn is_same_name(one: &[u8], other: &[u8]) -> bool {
 }
 
 fn is_among(cell: &[u8], words: &[&str]) -> bool {
-    words.iter().any(|word| cell.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
+    let cell = cell.trim_ascii();
+    !cell.first().is_some_and(u8::is_ascii_digit) && words.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
 }

@@ -125,7 +125,9 @@ impl Survey<'_> {
         let (mut lines, mut padded_lines, mut is_within_quotes) = (0, 0, false);
         for line in sample.lines() {
             lines += 1;
-            if !(line.contains(&b' ') || (is_quoted && line.contains(&b'"'))) {
+            let is_edge = |byte: Option<&u8>| byte.is_none_or(|&byte| byte == separator);
+            let may_pad = |space: usize| is_edge(line[..space].last()) || is_edge(line.get(space + 1));
+            if !(memchr::memchr_iter(b' ', line).any(may_pad) || (is_quoted && line.contains(&b'"'))) {
                 continue;
             }
             let starts_within_quotes = is_within_quotes;
@@ -169,16 +171,16 @@ impl Survey<'_> {
         let is_ragged = rows().any(|row| table.width_of(row) != table.width_of(first));
         let filled = table.filled(first);
         let is_aligned = rows().all(|row| table.filled(row) == filled);
-        if !is_aligned || rows().all(|row| table.width_of(row) == filled) {
+        // Squeezing a wide log would renumber its fields, so only a narrow table is taken for a typed one.
+        if !is_aligned || filled > WIDEST_TYPED || rows().all(|row| table.width_of(row) == filled) {
             return table;
         }
         let squeezed = Table::cut(sample, Dialect { flags: dialect.flags | Dialect::SQUEEZE, ..dialect });
-        // Squeezing a wide log would renumber its fields, so only a narrow table is taken for a typed one.
         let has_same_gaps =
             rows().all(|row| table.cells(row).map(<[u8]>::is_empty).eq(table.cells(first).map(<[u8]>::is_empty)));
         let gains_numbers = has_same_gaps && !self.has_wanted_numbers(&table) && self.has_wanted_numbers(&squeezed);
         let keeps_positions = self.positions().all(|position| position.index(filled).is_some());
-        if filled <= WIDEST_TYPED && keeps_positions && (is_ragged || gains_numbers) { squeezed } else { table }
+        if keeps_positions && (is_ragged || gains_numbers) { squeezed } else { table }
     }
 
     fn fit(&self, table: &Table) -> Fit {
