@@ -23,7 +23,7 @@ use crate::record::{Converter, Field, InputNames, Origin, Records, Schema, Schem
 const MAX_TASKS: u32 = 1_000_000;
 /// The size of a chunk, so that a task can send the next while one is worked on. With the usual 64 KiB the two would take
 /// turns. Linux shrinks a user's new pipes once they hold 64 MiB in all, so more would harm a machine with many tasks.
-const PIPE_BYTES: i32 = 256 << 10;
+const PIPE_BYTES: usize = 256 << 10;
 
 /// The job that sends the records. The names of the fields are keys of the bridge's protocol.
 #[derive(Clone, Debug, Serialize, Deserialize)]
