@@ -8,8 +8,11 @@ access.log     49 tab-separated fields, about 630 bytes a line, the shape of a c
 knowledge.tsv  url, content: 200,000 rows, which know about 70% of the log's lines.
 scores.tsv     name, score: 20 million rows over 1 million students.
 pieces/        access.log again, in 10,000 files.
+events.jsonl   2 million nested application events over one day; a tenth have their keys in another order.
+traffic.csv    8 million rows of phone, a quoted site, bytes up and down, over 200,000 phones.
 """
 
+import json
 import random
 import sys
 from itertools import islice
@@ -29,6 +32,24 @@ def line_halves(rng: random.Random) -> tuple[str, str]:
     after[0] = ""
     after[1] = AGENT.format(rng.randrange(999))
     return "\t".join(before), "\t".join(after)
+
+
+def event(rng: random.Random, second: int) -> str:
+    """Return one line of an application's log."""
+    user = rng.randrange(300_000)
+    path = "/health" if rng.random() < 0.1 else f"/{rng.choice(TOPICS[:5])}/{int(rng.paretovariate(0.5)) % 50_000}"
+    items: list[tuple[str, object]] = [
+        ("ts", f"2016-09-30T{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}.{rng.randrange(1000):03}Z"),
+        ("level", rng.choices(("debug", "info", "warn", "error"), (20, 70, 8, 2))[0]),
+        ("client", f"10.{user >> 16}.{user >> 8 & 255}.{user & 255}"),
+        ("req", {"method": rng.choices(("GET", "POST"), (9, 1))[0], "path": path, "agent": AGENT.format(user % 999)}),
+        ("status", rng.choices((200, 304, 404, 500), (85, 10, 4, 1))[0]),
+        ("ms", round(rng.expovariate(0.02), 2)),
+        ("trace", f"{rng.getrandbits(64):016x}"),
+    ]
+    if rng.random() < 0.1:
+        rng.shuffle(items)
+    return json.dumps(dict(items), separators=(",", ":")) + "\n"
 
 
 def main() -> None:
@@ -68,6 +89,16 @@ def main() -> None:
             student = int(rng.random() * students)
             score = min(100, 35 + student * 7919 % 55 + int(rng.random() * 21))
             out.write(f"student{student:07}\t{score}\n")
+
+    events = int(2_000_000 * scale)
+    with (folder / "events.jsonl").open("w", encoding="utf-8") as out:
+        out.writelines(event(rng, n * 86_400 // events) for n in range(events))
+
+    with (folder / "traffic.csv").open("w", encoding="utf-8") as out:
+        out.write("phone,site,up,down\n")
+        for _ in range(int(8_000_000 * scale)):
+            phone, site = int(rng.random() * 200_000), rng.getrandbits(12)
+            out.write(f'p{phone:07},"Site {site}, Ltd",{rng.getrandbits(14)},{rng.getrandbits(20)}\n')
 
 
 if __name__ == "__main__":
