@@ -6,11 +6,14 @@ usage: fingerprint.py KIND DIR
 import sys
 import zlib
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
 COLUMNS = [f"c{n}" for n in range(1, 50)]
+# An event, with the hour of the directory that holds it. The contenders name that directory differently.
+EVENT = "epoch_us(ts), level, net, path, agent, status::bigint, ms, trace, columns('^h(our)?$')::int"
 
 
 def visible(paths: Iterable[Path]) -> list[Path]:
@@ -52,7 +55,12 @@ def sequence(path: Path) -> tuple[int, int]:
 def rows(reader: str, path: Path) -> tuple[int, int]:
     """The same rows in any order. The peers write an empty field as null."""
     values = ", ".join(f"coalesce({column}, '')" for column in COLUMNS)
-    query = f"select count(*), sum(hash(concat_ws(chr(9), {values}))) from {reader}"
+    return typed_rows(f"concat_ws(chr(9), {values})", reader, path)
+
+
+def typed_rows(columns: str, reader: str, path: Path) -> tuple[int, int]:
+    """The same typed rows in any order."""
+    query = f"select count(*), sum(hash({columns})) from {reader}"
     [(count, total)] = duckdb.execute(query, [[str(file) for file in files(path)]]).fetchall()
     return count, total
 
@@ -63,6 +71,8 @@ KINDS: dict[str, Callable[[Path], tuple[int, int]]] = {
     "sequence": sequence,
     "jsonl": lambda path: rows(f"read_ndjson(?, columns={dict.fromkeys(COLUMNS, 'varchar')})", path),
     "parquet": lambda path: rows("read_parquet(?)", path),
+    "events": partial(typed_rows, EVENT, "read_parquet(?, hive_partitioning=true)"),
+    "csv": partial(typed_rows, "*columns(*)", "read_csv(?)"),
 }
 
 if __name__ == "__main__":

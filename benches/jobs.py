@@ -15,6 +15,12 @@ RAW = "header=false, quote='', escape='', auto_detect=false"
 TSV = "format csv, header false, quote '', delim '\t'"
 SINK = "include_header=False, quote_style='never', separator='\\t', mkdir=True"
 BAND = "least(greatest(s // 10, 5), 9)"
+KEEP = "level <> 'debug' and not starts_with(req.path, '/health')"
+PICK = (
+    r"ts::timestamptz as ts, level, regexp_replace(client, '\.\d+$', '.0') as net,"
+    " req.path as path, req.agent as agent, status, ms, trace"
+)
+SUMS = "sum(up) as up, sum(down) as down, count(*) as n"
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Job:
     # The goals: how many times as fast as the fastest peer, and in how much memory.
     speedup: float
     mib: int
+    # Where the files are compressed, also how many times as large as the smallest peer's they may be.
+    size: float | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -49,8 +57,8 @@ def shell(line: str) -> list[str]:
     return ["sh", "-c", line]
 
 
-def duckdb(query: str, options: str) -> list[str]:
-    sql = f"set enable_progress_bar = false; copy ({query}) to 'out' ({options})"
+def duckdb(query: str, options: str, settings: str = "") -> list[str]:
+    sql = f"set enable_progress_bar = false; {settings} copy ({query}) to 'out' ({options})"
     return [sys.executable, "-c", f"import duckdb; duckdb.sql({sql!r})"]
 
 
@@ -58,9 +66,12 @@ def polars(*steps: str) -> list[str]:
     return [sys.executable, "-c", "import polars as pl; " + "".join(steps)]
 
 
+def literal(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
 def read_csv(path: Path, columns: dict[str, str], separator: str = "\t") -> str:
-    literal = str(path).replace("'", "''")
-    return f"read_csv('{literal}', columns={columns}, delim='{separator}', {RAW})"
+    return f"read_csv({literal(path)}, columns={columns}, delim='{separator}', {RAW})"
 
 
 def scan_csv(path: Path, schema: str, separator: str = "\t") -> str:
@@ -69,6 +80,40 @@ def scan_csv(path: Path, schema: str, separator: str = "\t") -> str:
 
 def sink_by(key: str) -> str:
     return f".sink_csv(pl.PartitionBy('out', key='{key}', include_key=False), {SINK})"
+
+
+def events_job(events: Path) -> Job:
+    peers = {
+        "DuckDB": duckdb(
+            f"select *, hour(ts) h from (select {PICK} from read_ndjson({literal(events)}) where {KEEP})",
+            "format parquet, partition_by h",
+            "set timezone = 'UTC';",
+        ),
+        "Polars": polars(
+            f"c = pl.col; req = c('req').struct; pl.scan_ndjson({str(events)!r})",
+            ".filter((c('level') != 'debug') & ~req.field('path').str.starts_with('/health'))",
+            ".select(c('ts').str.to_datetime('%Y-%m-%dT%H:%M:%S%.fZ', time_zone='UTC'), 'level',",
+            r" c('client').str.replace(r'\.\d+$', '.0').alias('net'), req.field('path'), req.field('agent'),",
+            " 'status', 'ms', 'trace').with_columns(h=c('ts').dt.hour())",
+            ".sink_parquet(pl.PartitionBy('out', key='h', include_key=False), compression='snappy', mkdir=True)",
+        ),
+    }
+    plugins = ["--plugin", "partition", "-D", "partition.by=ts:hour", "--plugin", "parquet"]
+    return Job("Events", ["--where", KEEP, "--select", PICK, *plugins], events, "events", peers, 1.5, 256, 1.1)
+
+
+def traffic_job(traffic: Path) -> Job:
+    peers = {
+        "DuckDB": duckdb(
+            f"select phone, {SUMS} from read_csv({literal(traffic)}) group by 1 order by 1",
+            "format csv, per_thread_output",
+        ),
+        "Polars": polars(
+            f"pl.scan_csv({str(traffic)!r}).group_by('phone').agg(pl.col('up', 'down').sum(), n=pl.len())",
+            ".sort('phone').sink_csv('out/part')",
+        ),
+    }
+    return Job("Traffic", ["--reduce", SUMS, "--key", "phone", "--plugin", "csv"], traffic, "csv", peers, 2, 128)
 
 
 def all_jobs(data: Path) -> dict[str, Job]:
@@ -137,13 +182,16 @@ def all_jobs(data: Path) -> dict[str, Job]:
     enrich = flags("--plugin tocrawl --map enrich --lookup 29 --knowledge", known)
     partition = flags("--plugin partition -D partition.by=5")
     columns = f"--columns {','.join(COLUMNS)}"
+    parquet = flags(f"--plugin parquet {columns}")
     sort = flags("--reduce sort --key 29 --memory 128MiB")
     return {
-        "enrich": Job("Enrich", enrich, log, "groups", enrich_peers, 4.5, 100),
-        "score": Job("Score", flags("--plugin score --reduce avg"), scores, "groups", score_peers, 3, 256),
+        "enrich": Job("Enrich", enrich, log, "groups", enrich_peers, 5.5, 64),
+        "score": Job("Score", flags("--plugin score --reduce avg"), scores, "groups", score_peers, 4, 128),
         "rotate": Job("Rotate", flags("--plugin rotate -D rotate.size=64MiB"), log, "lines", rotate_peers, 2, 64),
-        "partition": Job("Partition", partition, log, "groups", partition_peers, 2.5, 160),
-        "jsonl": Job("To JSONL", flags(f"--plugin jsonl {columns}"), log, "jsonl", jsonl_peers, 1, 128),
-        "parquet": Job("To Parquet", flags(f"--plugin parquet {columns}"), log, "parquet", parquet_peers, 0.6, 384),
-        "sort": Job("Sort", sort, log, "sequence", sort_peers, 2, 192),
+        "partition": Job("Partition", partition, log, "groups", partition_peers, 3, 160),
+        "jsonl": Job("To JSONL", flags(f"--plugin jsonl {columns}"), log, "jsonl", jsonl_peers, 2.5, 64),
+        "parquet": Job("To Parquet", parquet, log, "parquet", parquet_peers, 1.3, 256, 1.1),
+        "sort": Job("Sort", sort, log, "sequence", sort_peers, 3.5, 160),
+        "events": events_job(data / "events.jsonl"),
+        "traffic": traffic_job(data / "traffic.csv"),
     }

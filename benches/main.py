@@ -1,6 +1,7 @@
 """Time Outform and its peers on the same jobs, after checking that they write the same records."""
 
 import argparse
+import hashlib
 import json
 import os
 import shutil
@@ -54,10 +55,13 @@ def find_host() -> Path:
 def find_data(scale: float, is_needed: bool) -> Path:
     data = CACHE / f"scale-{scale:g}"
     data.mkdir(parents=True, exist_ok=True)
-    if is_needed and not (data / "complete").exists():
+    # Data that another version of the script made is made again.
+    script, stamp = PROJECT / "benches/make_data.py", data / "complete"
+    version = hashlib.sha256(script.read_bytes()).hexdigest()
+    if is_needed and not (stamp.exists() and stamp.read_text() == version):
         print(f"making the data in {data}", flush=True)
-        subprocess.check_call([sys.executable, PROJECT / "benches/make_data.py", data, str(scale)])
-        (data / "complete").touch()
+        subprocess.check_call([sys.executable, script, data, str(scale)])
+        stamp.write_text(version)
     return data
 
 

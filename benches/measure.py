@@ -44,11 +44,12 @@ class Contender:
 
 @dataclass(frozen=True)
 class Figure:
-    """The median times, and the highest peak of memory."""
+    """The median times, the highest peak of memory, and the size of the data files that were written."""
 
     seconds: float
     cpu_seconds: float
     mib: float
+    output_mb: float = 0
 
 
 def race(
@@ -69,9 +70,10 @@ def race(
     for contender, runs in zip(contenders, zip(*results, strict=True), strict=True):
         times = [each.seconds for each in runs]
         cpu = statistics.median(each.cpu_seconds for each in runs)
-        figure = figures[contender.name] = Figure(statistics.median(times), cpu, max(each.mib for each in runs))
+        mib = max(each.mib for each in runs)
+        figure = figures[contender.name] = Figure(statistics.median(times), cpu, mib, runs[-1].output_mb)
         spread = f"({min(times):.3f} to {max(times):.3f}), CPU {cpu:6.2f} s"
-        written = fingerprints.get(contender.name, "")
+        written = f"{figure.output_mb:6.1f} MB  {fingerprints.get(contender.name, '')}"
         print(f"  {contender.name:18} {figure.seconds:7.3f} s {spread} {figure.mib:5.0f} MiB  {written}", flush=True)
     return figures
 
@@ -95,4 +97,11 @@ def run(bench: Bench, contender: Contender, inputs: Sequence[Path]) -> Figure:
         said = stderr.read_text()[-2000:] + stdout.read_text()[-2000:]
         sys.exit(f"error: {contender.name} exited with {child.returncode}:\n{said}")
     seconds = contender.timer(stdout.read_text()) if contender.timer else seconds
-    return Figure(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Figure(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, data_bytes(bench.out) / 1e6)
+
+
+def data_bytes(directory: str | Path) -> int:
+    """Leaves out manifests, rejects and hidden files."""
+    with os.scandir(directory) as entries:
+        visible = (entry for entry in entries if not entry.name.startswith((".", "_")))
+        return sum(data_bytes(entry.path) if entry.is_dir() else entry.stat().st_size for entry in visible)

@@ -105,7 +105,7 @@ def link_ten_times(bench: Bench, path: Path) -> None:
     """Fills the scratch folder's `in`."""
     (bench.scratch / "in").mkdir()
     for n in range(10):
-        (bench.scratch / "in" / str(n)).hardlink_to(path)
+        (bench.scratch / "in" / f"{n}{path.suffix}").hardlink_to(path)
 
 
 def growth(name: str, copies: int, bench: Bench, durable: bool = False) -> list[Finding]:
@@ -121,6 +121,19 @@ def growth(name: str, copies: int, bench: Bench, durable: bool = False) -> list[
     detail += "".join(f"; {large.seconds:.1f} s, and `dd` writes as much in {dd.seconds:.1f} s" for dd in copied)
     what = f"{job.title}{', durable' if durable else ''}: time for ten times the input"
     return [at_most(what, large.seconds / small.seconds, 11, "×", detail)]
+
+
+def cpu_growth(name: str, bench: Bench) -> list[Finding]:
+    job, mib = all_jobs(bench.data)[name], 128
+    flags = [*job.flags, "--memory", f"{mib}MiB"]
+    once = Contender("once", host(bench, *flags, job.input))
+    tenfold = Contender("ten times", host(bench, *flags, "in"), prepare=partial(link_ten_times, bench, job.input))
+    small, large = race(bench, [once, tenfold], job.files).values()
+    ratio, detail = large.cpu_seconds / small.cpu_seconds, f"; wall time {large.seconds / small.seconds:.1f}×"
+    return [
+        at_most(f"{job.title}: CPU time for ten times the input", ratio, 11, "×", detail),
+        at_most(f"{job.title}: memory for ten times the input, with `--memory {mib}MiB`", large.mib, mib, " MiB"),
+    ]
 
 
 def files(bench: Bench) -> list[Finding]:
@@ -225,8 +238,9 @@ PROBES: dict[str, Callable[[Bench], list[Finding]]] = {
     "identity-mapper": identity_mapper,
     "large-group": large_group,
     "startup": startup,
-    **{f"threads-{name}": partial(threads, name) for name in ("enrich", "score")},
+    **{f"threads-{name}": partial(threads, name) for name in ("enrich", "score", "events", "traffic")},
     **{f"growth-{name}": partial(growth, name, copies) for name, copies in [("enrich", 8), ("score", 0), ("sort", 20)]},
+    **{f"growth-{name}": partial(cpu_growth, name) for name in ("events", "traffic")},
     "growth-durable": partial(growth, "enrich", 0, durable=True),
     "files": files,
     "batch": batch,

@@ -32,12 +32,16 @@ def judged(goal: str, is_met: bool) -> str:
 
 def race_row(job: Job, figures: dict[str, Figure]) -> list[str]:
     def cell(name: str) -> str:
-        return f"{figures[name].seconds:.2f} s, {figures[name].mib:.0f} MiB" if name in figures else ""
+        figure = figures.get(name)
+        return f"{figure.seconds:.2f} s, {figure.mib:.0f} MiB; {figure.output_mb:.0f} MB" if figure else ""
 
     ours = figures[OUTFORM]
     speedup = min(figures[name].seconds for name in job.peers) / ours.seconds
     tools = [f"`{name}` {cell(name)}" for name in job.peers if name not in ("DuckDB", "Polars")]
     goals = [judged(f"{job.speedup:g}×", speedup >= job.speedup), judged(f"{job.mib} MiB", ours.mib <= job.mib)]
+    if job.size:
+        size = ours.output_mb / min(figures[name].output_mb for name in job.peers)
+        goals.append(judged(f"files {job.size:g}× (are {size:.2f}×)", size <= job.size))
     times = [cell(OUTFORM), f"{figures[DURABLE].seconds:.2f} s", cell("DuckDB"), cell("Polars"), "; ".join(tools)]
     return [job.title, *times, f"**{speedup:.2f}×**", "; ".join(goals)]
 

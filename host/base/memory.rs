@@ -4,31 +4,40 @@ use memmap2::MmapMut;
 
 use super::error::{IoContext, Result};
 
+const HUGE_PAGE: usize = 2 << 20;
+
 /// An array of slots of four words each, aligned so that no slot straddles a cache line. The memory is an anonymous
 /// mapping, so the kernel supplies it already zeroed.
 #[derive(Default)]
-pub struct CacheLines(Option<MmapMut>);
+pub struct CacheLines {
+    map: Option<MmapMut>,
+    /// The number of bytes of `map` that are in use.
+    bytes: usize,
+}
 
 impl CacheLines {
     /// Allocates `len` slots, all zero.
     pub fn zeroed(len: usize) -> Result<Self> {
-        let map = MmapMut::map_anon(len * size_of::<[u64; 4]>()).io_context("get memory for", "a table of keys")?;
+        let bytes = len * size_of::<[u64; 4]>();
+        // Linux aligns a mapping for huge pages only if it is a whole number of them, which is worth a little waste.
+        let padded = Some(bytes.next_multiple_of(HUGE_PAGE)).filter(|padded| padded - bytes <= bytes / 4);
+        let map = MmapMut::map_anon(padded.unwrap_or(bytes)).io_context("get memory for", "a table of keys")?;
         // The pages are populated at once, since one that is read before it is written would fault twice.
         #[cfg(target_os = "linux")]
         for advice in [memmap2::Advice::HugePage, memmap2::Advice::PopulateWrite] {
             drop(map.advise(advice));
         }
-        Ok(Self(Some(map)))
+        Ok(Self { map: Some(map), bytes })
     }
 
     #[inline]
     pub fn get(&self) -> &[[u64; 4]] {
-        self.0.as_deref().map_or(&[], bytemuck::cast_slice)
+        self.map.as_ref().map_or(&[], |map| bytemuck::cast_slice(&map[..self.bytes]))
     }
 
     #[inline]
     pub fn get_mut(&mut self) -> &mut [[u64; 4]] {
-        self.0.as_deref_mut().map_or(&mut [], bytemuck::cast_slice_mut)
+        self.map.as_mut().map_or(&mut [], |map| bytemuck::cast_slice_mut(&mut map[..self.bytes]))
     }
 }
 
@@ -63,7 +72,6 @@ pub fn with_huge_pages<T>(capacity: usize) -> Vec<T> {
 pub fn use_huge_pages<T>(vector: &mut Vec<T>) {
     #[cfg(target_os = "linux")]
     {
-        const HUGE_PAGE: usize = 2 << 20;
         let start = vector.as_mut_ptr().cast::<u8>();
         let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
         let len = (vector.capacity() * size_of::<T>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;

@@ -12,7 +12,7 @@ pub mod pipe;
 mod secret;
 mod sequencer;
 mod time;
-mod time_forms;
+pub mod time_forms;
 mod time_zone;
 #[cfg_attr(not(any(test, fuzzing)), expect(dead_code, reason = "only the `partition` plugin takes patterns"))]
 pub mod timestamp;

@@ -18,7 +18,7 @@ pub fn parse_count(text: &[u8]) -> Option<i64> {
 
 /// Parses eight digits at once, by adding neighbours into pairs, then into fours, and then into one number.
 #[inline]
-fn eight_digits(digits: [u8; 8]) -> Option<i64> {
+pub fn eight_digits(digits: [u8; 8]) -> Option<i64> {
     const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
     let values = u64::from_le_bytes(digits) ^ (0x30 * EACH_BYTE);
     if (values | values.wrapping_add(0x06 * EACH_BYTE)) & (0xf0 * EACH_BYTE) != 0 {

@@ -11,6 +11,7 @@ use std::ffi::{c_int, c_long};
 use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
 };
 
 use super::jail::{Profile, Seccomp};
@@ -169,8 +170,22 @@ pub fn forbid_sockets() -> Result<Seccomp> {
 
 const REFUSE: SeccompAction = SeccompAction::Errno(libc::ENOSYS as u32);
 
+/// An instruction that loads a call's first argument, which the next instruction overwrites.
+///
+/// When a filter is installed, Linux interprets it once for every system call, to cache those that it always allows. That
+/// takes a tenth of a small job's time, far more than the cache saves. It stops at the first load of an argument.
+const SKIP_CACHING: sock_filter = sock_filter {
+    code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16,
+    jt: 0,
+    jf: 0,
+    k: std::mem::offset_of!(libc::seccomp_data, args) as u32,
+};
+
 fn install(program: Result<BpfProgram, BackendError>) -> Result<Seccomp> {
-    match seccompiler::apply_filter(&program.io_context("build", "the seccomp filter")?) {
+    let mut program = program.io_context("build", "the seccomp filter")?;
+    // Jumps are relative, so this moves none of their targets.
+    program.insert(0, SKIP_CACHING);
+    match seccompiler::apply_filter(&program) {
         Ok(()) => Ok(Seccomp::On),
         // The kernel lacks filters, or a container's own filter forbids another.
         Err(seccompiler::Error::Seccomp(cause))

@@ -78,14 +78,15 @@ pub fn finish_earlier_commit(
     context: &Context,
     announce: fn(Option<Receipt>) -> Result<()>,
 ) -> Result<Option<CommitTotals>> {
-    let has_journal = match output {
-        Location::Local(path) => local::has_journal(path, storage.local()),
-        Location::Remote(_) => store::open(output, true, storage, context)?.is_unfinished()?,
-    };
-    if !has_journal {
+    // A local path that cannot be opened as an output has no journal, and is for the job to report.
+    if matches!(output, Location::Local(path) if !local::has_journal(path, storage.local())) {
         return Ok(None);
     }
     let store = store::open(output, true, storage, context)?;
+    // Nearly every output has no journal, and is spared its lock.
+    if matches!(output, Location::Remote(_)) && !store.is_unfinished()? {
+        return Ok(None);
+    }
     let _lock = store.lock(Access::Write)?;
     if !store.is_unfinished()? {
         return Ok(None);
@@ -114,9 +115,13 @@ fn confirm<'a>(
     receipts: impl IntoIterator<Item = &'a Receipt>,
     store: &dyn OutputStore,
 ) -> Result<Option<CommitTotals>> {
-    let mut confirmed: Option<CommitTotals> = None;
+    let (mut receipts, mut confirmed) = (receipts.into_iter().peekable(), None::<CommitTotals>);
+    if receipts.peek().is_none() {
+        return Ok(None);
+    }
+    let contents = Contents::read(store, None)?;
     for receipt in receipts {
-        if receipt.is_committed(&Contents::read(store, None)?, store)? {
+        if receipt.is_committed(&contents, store)? {
             *confirmed.get_or_insert_default() += receipt.totals;
         }
     }

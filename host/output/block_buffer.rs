@@ -154,6 +154,10 @@ impl BlockBuffer {
                 queue.finished.push_back(std::mem::take(&mut queue.spilled));
                 queue.size = 0;
             }
+            // A target that has filled one block is likely to fill the next, and growing would copy it twice.
+            if self.memory < self.budget / 2 {
+                queue.bytes.reserve_exact(EXACT_BLOCK_BYTES + EXACT_BLOCK_BYTES / 16);
+            }
         }
         self.memory += queue.memory();
         Ok(())
@@ -186,8 +190,10 @@ impl TargetQueue {
         };
         let (mut bytes, mut lens) = (tail_bytes, tail_lens);
         if !extents.is_empty() {
-            let (head_bytes, head_lens) = spill.read(&extents)?;
-            (bytes, lens) = ([head_bytes, bytes].concat(), [head_lens, lens].concat());
+            let (mut head_bytes, mut head_lens) = spill.read(&extents)?;
+            head_bytes.append(&mut bytes);
+            head_lens.append(&mut lens);
+            (bytes, lens) = (head_bytes, head_lens);
         }
         let block = Block { target, bytes: Cow::Owned(bytes), lens: Cow::Owned(lens), schemas: self.schemas };
         Ok(Some(block.pass_fail_point("buffer")))
@@ -197,22 +203,27 @@ impl TargetQueue {
 impl SpillFile {
     /// Moves the records that `queue` has in memory to the end of the spill file.
     fn push(&mut self, queue: &mut TargetQueue, sink: &dyn FileSink) -> Result<()> {
-        let (bytes, lens) = (std::mem::take(&mut queue.bytes), std::mem::take(&mut queue.lens));
+        let (mut bytes, lens) = (std::mem::take(&mut queue.bytes), std::mem::take(&mut queue.lens));
         if lens.is_empty() {
             return Ok(());
         }
         let offset = self.file.as_ref().map_or(0, WorkFile::len) + self.buffer.len() as u64;
         queue.spilled.push(Extent { offset, bytes: bytes.len() as u32, records: lens.len() as u32 });
-        self.buffer.extend_from_slice(&bytes);
-        self.buffer.extend(lens.iter().flat_map(|len| len.to_le_bytes()));
+        if self.buffer.is_empty() && bytes.len() >= EXACT_BLOCK_BYTES / 2 {
+            // This spares a copy of the block.
+            std::mem::swap(&mut self.buffer, &mut bytes);
+        } else {
+            self.buffer.extend_from_slice(&bytes);
+        }
+        self.buffer.extend_from_slice(bytemuck::cast_slice(&lens));
         if self.buffer.len() >= EXACT_BLOCK_BYTES { self.flush(sink) } else { Ok(()) }
     }
 
     fn flush(&mut self, sink: &dyn FileSink) -> Result<()> {
         if !self.buffer.is_empty() {
             match &mut self.file {
-                Some(file) => file.append(&self.buffer)?,
-                none => none.insert(sink.create_scratch()?).append(&self.buffer)?,
+                Some(file) => file.append_unsummed(&self.buffer)?,
+                none => none.insert(sink.create_scratch()?).append_unsummed(&self.buffer)?,
             }
             self.buffer.clear();
         }
@@ -229,7 +240,7 @@ impl SpillFile {
             let (start, end) = (bytes.len(), bytes.len() + extent.bytes as usize);
             bytes.resize(end + extent.records as usize * size_of::<u32>(), 0);
             file.read_at(&mut bytes[start..], extent.offset)?;
-            lens.extend(bytes[end..].as_chunks().0.iter().map(|len| u32::from_le_bytes(*len)));
+            lens.extend(bytes[end..].as_chunks().0.iter().map(|len| u32::from_ne_bytes(*len)));
             bytes.truncate(end);
         }
         Ok((bytes, lens))

@@ -45,11 +45,15 @@ impl Records {
         let text = self.store(text);
         // A line feed follows the text, as in a chunk of input, so that lines can be written from where they are.
         self.bytes.push(b'\n');
-        let first_cell = self.cells.len();
+        // The cells are copied at once, with their lengths between them, which is quicker than one by one.
+        let (first_cell, end) = (self.cells.len(), self.store(rest).end as usize);
         while !rest.is_empty() {
             let (cell, after) = match rest.strip_prefix(&NULL_LEN) {
                 Some(after) => (Span::NULL, after),
-                None => split_length_prefixed(rest).map(|(cell, after)| (self.store(cell), after))?,
+                None => {
+                    let (cell, after) = split_length_prefixed(rest)?;
+                    (Span::new(end - after.len() - cell.len(), end - after.len()), after)
+                }
             };
             self.cells.push(cell);
             rest = after;

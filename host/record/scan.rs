@@ -3,8 +3,10 @@
 use wide::u8x16;
 
 use super::Span;
+use crate::base::time_forms;
 
-const BLOCK: usize = 64;
+/// The number of bytes that one mask describes.
+pub const BLOCK: usize = 64;
 
 /// Returns a mask in which bit `i` is set if `bytes[at + i]` is `needle` and `at + i` is below `end`.
 #[inline(always)]
@@ -17,7 +19,7 @@ fn mask(bytes: &[u8], at: usize, end: usize, needle: u8) -> u64 {
 
 /// Returns a mask in which bit `i` is set if `block[i]` is either of `needles`.
 #[inline(always)]
-fn mask_block(block: &[u8; BLOCK], needles: [u8; 2]) -> u64 {
+pub fn mask_block(block: &[u8; BLOCK], needles: [u8; 2]) -> u64 {
     let (quarters, one, other) = (block.as_chunks::<16>().0, u8x16::splat(needles[0]), u8x16::splat(needles[1]));
     let quarter = |index: usize| {
         let lanes = u8x16::from_array(quarters[index]);
@@ -53,7 +55,7 @@ pub fn for_each_line_break(bytes: &[u8], mut visit: impl FnMut(usize)) {
 
 /// Returns the indices of the bits that are set in `mask`, lowest first.
 #[inline(always)]
-fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let bit = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
         mask &= mask - 1;
@@ -74,6 +76,17 @@ pub fn sixteen(bytes: &[u8]) -> [u8; 16] {
         padded[..bytes.len()].copy_from_slice(bytes);
         padded
     })
+}
+
+/// Parses the field at `span` if it is nothing but one to eight digits. Unlike a loop over the digits, it has no branch
+/// that depends on their number, which a processor cannot predict.
+#[inline(always)]
+pub fn short_number(bytes: &[u8], span: Span) -> Option<i64> {
+    const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+    let window = bytes.get(span.start as usize..)?.first_chunk().filter(|_| (1..=8).contains(&span.len()))?;
+    // The shift drops the bytes after the field, and puts zeros before its first digit.
+    let padded = ((u64::from_le_bytes(*window) ^ ZEROS) << (8 * (8 - span.len()))) ^ ZEROS;
+    time_forms::eight_digits(padded.to_le_bytes())
 }
 
 /// An iterator over the offsets at which one byte occurs within a span, in order. The offsets count from the start of
@@ -155,6 +168,20 @@ mod tests {
     fn offsets_match_a_plain_search_with_any_instruction_set() {
         compare_with_a_plain_search();
         with_best_instructions(compare_with_a_plain_search);
+    }
+
+    #[test]
+    fn a_short_number_is_one_to_eight_digits() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..20_000 {
+            let byte = |_| if rng.u8(..10) == 0 { rng.u8(..) } else { rng.u8(b'0'..=b'9') };
+            let (bytes, len) = (Vec::from_iter((0..10).map(byte)), rng.usize(..10));
+            let is_short = (1..=8).contains(&len) && bytes[..len].iter().all(u8::is_ascii_digit);
+            let expected = is_short.then(|| str::from_utf8(&bytes[..len]).unwrap().parse().unwrap());
+            assert_eq!(short_number(&bytes, Span::new(0, len)), expected);
+        }
+        assert_eq!(short_number(b"99999999", Span::new(0, 8)), Some(99_999_999));
+        assert_eq!(short_number(b"12345678", Span::NULL), None);
     }
 
     #[inline(always)]

@@ -123,19 +123,20 @@ impl WorkFile {
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.write(bytes)?;
+        self.append_unsummed(bytes)?;
         self.crc32.update(bytes);
         Ok(())
     }
 
     /// Appends `bytes`, whose CRC-32 another thread has already computed.
     pub fn append_summed(&mut self, bytes: &[u8], crc32: u32) -> Result<()> {
-        self.write(bytes)?;
+        self.append_unsummed(bytes)?;
         self.crc32.combine(&Hasher::new_with_initial_len(crc32, bytes.len() as u64));
         Ok(())
     }
 
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    /// Appends `bytes`, and leaves them out of the checksum. That suits only a file which is never kept.
+    pub fn append_unsummed(&mut self, bytes: &[u8]) -> Result<()> {
         self.area.charge(bytes.len() as u64)?;
         if let Backing::Stream(stream) = &self.backing {
             stream.write(bytes)?;

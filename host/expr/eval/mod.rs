@@ -72,7 +72,7 @@ pub struct Evaluator<'p> {
 
 impl Evaluator<'_> {
     /// Starts on a record, which must have one of the schemas that the program was bound to.
-    #[inline]
+    #[inline(always)]
     pub fn frame<'a>(&'a mut self, records: &'a Records, row: &'a Row) -> Frame<'a> {
         Frame::new(self, records, row)
     }

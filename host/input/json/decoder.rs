@@ -59,7 +59,7 @@ impl<'a> JsonDecoder<'a> {
     #[inline(always)]
     pub fn parse(&mut self, records: &mut Records) -> u64 {
         let Records { bytes, cells, rows, rejected, .. } = records;
-        let (width, is_utf8) = (self.format.plan.columns.len(), str::from_utf8(bytes).is_ok());
+        let (width, is_utf8) = (self.format.plan.columns.len(), simdutf8::basic::from_utf8(bytes).is_ok());
         let (mut kept, mut blank) = (0, 0);
         self.writer.text.clear();
         if let Some(first) = rows.first() {

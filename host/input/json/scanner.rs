@@ -8,7 +8,7 @@ use jiter::Jiter;
 use wide::u8x16;
 
 use super::selection::{Object, Selection};
-use super::token::Token;
+use super::token::{Token, plain_key};
 use crate::record::Span;
 
 /// The longest text that can be predicted.
@@ -101,11 +101,15 @@ impl<'a> Scanner<'a> {
     /// Parses what `text` starts with. A key becomes the prediction of the slot `previous`. If the object ends instead,
     /// this returns the length up to its end. The outer `None` stands for a syntax error.
     fn read_key(&mut self, object: &Object, text: &[u8], ordinal: usize, previous: usize) -> Option<Option<usize>> {
-        let mut jiter = Jiter::with_tape(text, std::mem::take(&mut self.tape));
-        let key = if ordinal == 0 { jiter.next_object() } else { jiter.next_key() };
-        let found = key.ok()?.map(|name| object.look_up(name, ordinal));
-        let len = jiter.current_index();
-        self.tape = jiter.into_tape();
+        let (found, len) = if let Some((name, len)) = plain_lead(text, ordinal) {
+            (Some(object.look_up(name, ordinal)), len)
+        } else {
+            let mut jiter = Jiter::with_tape(text, std::mem::take(&mut self.tape));
+            let key = if ordinal == 0 { jiter.next_object() } else { jiter.next_key() };
+            let found = (key.ok()?.map(|name| object.look_up(name.as_bytes(), ordinal)), jiter.current_index());
+            self.tape = jiter.into_tape();
+            found
+        };
         let Some((slot, is_listed)) = found else { return Some(Some(len)) };
         let mut prediction = Prediction { text: [0; _], len, slot, is_listed };
         prediction.text[..len.min(WINDOW)].copy_from_slice(&text[..len.min(WINDOW)]);
@@ -132,6 +136,16 @@ impl<'a> Scanner<'a> {
         self.read_members(object, bytes, container);
         self.follow_links(object, bytes);
     }
+}
+
+/// Recognises `{"key":`, or `,"key":` after the first member, and returns the key and the length of it all.
+#[inline(always)]
+fn plain_lead(text: &[u8], ordinal: usize) -> Option<(&[u8], usize)> {
+    let rest = text.strip_prefix(if ordinal == 0 { b"{" } else { b"," })?;
+    let rest = rest.strip_prefix(b" ").unwrap_or(rest);
+    let key = plain_key(rest)?;
+    let rest = rest[key.len() + 2..].strip_prefix(b":")?;
+    Some((key, text.len() - rest.len()))
 }
 
 impl Prediction {

@@ -35,7 +35,7 @@ pub struct Selection {
 pub struct Object {
     /// The slot of the object's start. The spare slots follow it.
     pub start: usize,
-    keys: HashMap<String, Key>,
+    keys: HashMap<Vec<u8>, Key>,
     /// The keys that lead to a wanted value. The longest come first, which gives them precedence.
     pub links: Vec<Key>,
     /// Whether the members whose keys are not expected are to be listed.
@@ -107,14 +107,14 @@ impl Selection {
     }
 
     fn key(&mut self, object: usize, name: &str) -> &mut Key {
-        self.objects[object].keys.entry(name.to_owned()).or_default()
+        self.objects[object].keys.entry(name.into()).or_default()
     }
 }
 
 impl Object {
     /// Returns the slot of the key `name`, which is the object's member number `ordinal`, and whether to list the
     /// member.
-    pub fn look_up(&self, name: &str, ordinal: usize) -> (usize, bool) {
+    pub fn look_up(&self, name: &[u8], ordinal: usize) -> (usize, bool) {
         match self.keys.get(name) {
             Some(key) => (key.slot, self.lists_others && !key.is_expected),
             None => (self.start + 1 + ordinal % SPARE_SLOTS, self.lists_others),

@@ -49,14 +49,7 @@ impl Token {
             at += 1;
         }
         let rest = &bytes[at..];
-        let usual = match rest.first()? {
-            b'"' => plain_string(rest),
-            b'0'..=b'9' | b'-' => plain_number(rest),
-            b'n' if rest.starts_with(b"null") => Some((4, Shape::Null)),
-            b't' if rest.starts_with(b"true") => Some((4, Shape::Bool)),
-            b'f' if rest.starts_with(b"false") => Some((5, Shape::Bool)),
-            _ => None,
-        };
+        let usual = plain_scalar(rest).or_else(|| flat_container(rest));
         let (len, shape) = usual.or_else(|| any_value(&bytes[at..end]))?;
         Some(Self { span: Span::new(at, at + len), shape })
     }
@@ -91,6 +84,50 @@ impl Token {
             _ => None,
         }
     }
+}
+
+#[inline(always)]
+fn plain_scalar(text: &[u8]) -> Option<(usize, Shape)> {
+    match text.first()? {
+        b'"' => plain_string(text),
+        b'0'..=b'9' | b'-' => plain_number(text),
+        b'n' if text.starts_with(b"null") => Some((4, Shape::Null)),
+        b't' if text.starts_with(b"true") => Some((4, Shape::Bool)),
+        b'f' if text.starts_with(b"false") => Some((5, Shape::Bool)),
+        _ => None,
+    }
+}
+
+/// Recognises an object or an array that holds only plain scalars, and no white space but a space after a comma or a
+/// colon.
+#[inline(never)]
+fn flat_container(text: &[u8]) -> Option<(usize, Shape)> {
+    let (has_keys, closing) = match text.first()? {
+        b'{' => (true, b'}'),
+        b'[' => (false, b']'),
+        _ => return None,
+    };
+    let past = |mark: u8, at: usize| {
+        (text.get(at) == Some(&mark)).then(|| at + 1 + usize::from(text.get(at + 1) == Some(&b' ')))
+    };
+    let mut at = 1;
+    loop {
+        if has_keys {
+            at = past(b':', at + plain_key(&text[at..])?.len() + 2)?;
+        }
+        at += plain_scalar(&text[at..])?.0;
+        if text.get(at) == Some(&closing) {
+            return Some((at + 1, Shape::Container));
+        }
+        at = past(b',', at)?;
+    }
+}
+
+/// Returns the text between the quotes of the string that `text` starts with, if it has no escapes.
+#[inline(always)]
+pub fn plain_key(text: &[u8]) -> Option<&[u8]> {
+    let (len, _) = (text.first() == Some(&b'"')).then(|| plain_string(text))??;
+    Some(&text[1..len - 1])
 }
 
 #[inline(always)]

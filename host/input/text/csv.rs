@@ -1,11 +1,13 @@
-//! Splits CSV records that contain quotes into fields, using csv-core.
+//! Splits CSV records that contain quotes into fields. `quotes` splits the usual ones in place, and
+//! csv-core the rest.
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
-use super::MAX_FIELDS;
 use super::comments::is_comment;
 use super::parser::{RowBuilder, hole_len};
+use super::{MAX_FIELDS, quotes};
 use crate::input::lines::past_line_break;
+use crate::record::scan::mask_block;
 use crate::record::{Dialect, Form, Records, Row, Span};
 
 pub const HIDDEN_QUOTE: &str = "NULs precede a quoted field, as after a crash; remove them";
@@ -22,8 +24,9 @@ pub struct Csv {
 }
 
 impl Csv {
-    /// Makes rows of `records.bytes`. Only a record with a quote is split into fields here, and its unquoted fields are
-    /// appended to `records.bytes`. Returns the number of records that it met, whatever became of them.
+    /// Makes rows of `records.bytes`. Only a record with a quote is split into fields here, and any fields that csv-core
+    /// has unquoted are appended to `records.bytes`. Returns the number of records that it met, whatever became of them.
+    #[inline(always)]
     pub fn parse(&mut self, builder: &mut RowBuilder, records: &mut Records) -> u64 {
         let (dialect, len) = (builder.dialect, records.bytes.len());
         self.reader.take_if(|(separator, _)| *separator != dialect.separator);
@@ -31,11 +34,12 @@ impl Csv {
         self.unquoted.resize(self.unquoted.len().max(len + 1), 0);
         let mut splitter = FieldSplitter { reader, dialect, unquoted: &mut self.unquoted, written: 0 };
 
+        let is_plain = !(dialect.has(Dialect::TRIM) || dialect.has(Dialect::SQUEEZE));
         let (mut start, mut found) = (0, 0);
         while start < len {
             found += 1;
             let Records { bytes, rows, cells, .. } = &mut *records;
-            let mut end = memchr::memchr3(b'\n', b'\r', b'"', &bytes[start..]).map_or(len, |offset| start + offset);
+            let mut end = start + first_quote_or_line_break(&bytes[start..]);
             if is_comment(&bytes[start..], builder.comment) {
                 end += memchr::memchr2(b'\n', b'\r', &bytes[end..]).unwrap_or(len - end);
                 builder.comments += 1;
@@ -45,8 +49,14 @@ impl Csv {
                 let hides_quote = hole > 0 && bytes[start + hole..].trim_ascii_start().starts_with(b"\"");
                 start += if hides_quote { 0 } else { hole };
                 let first = cells.len();
+                let in_place = if is_plain {
+                    quotes::split_record(bytes, start, dialect.separator, MAX_FIELDS, cells)
+                } else {
+                    None
+                };
                 let is_well_formed;
-                (end, is_well_formed) = splitter.split_record(bytes, start, cells);
+                (end, is_well_formed) =
+                    in_place.map_or_else(|| splitter.split_record(bytes, start, cells), |end| (end, true));
                 let row = Row { form: Form::Parsed, cells: Span::new(first, cells.len()), ..builder.row(start, end) };
                 // A job that needs no fields passes every record on as it is.
                 if hides_quote {
@@ -73,6 +83,16 @@ impl Csv {
     }
 }
 
+/// Returns the length of `bytes` if there is neither.
+#[inline(always)]
+fn first_quote_or_line_break(bytes: &[u8]) -> usize {
+    // Most records have one in their first block, which is too short to repay a call.
+    match bytes.first_chunk().map_or(0, |block| mask_block(block, *b"\n\r") | mask_block(block, [b'"'; 2])) {
+        0 => memchr::memchr3(b'\n', b'\r', b'"', bytes).unwrap_or(bytes.len()),
+        mask => mask.trailing_zeros() as usize,
+    }
+}
+
 fn new_reader(separator: u8) -> Box<Reader> {
     let mut reader = Box::new(ReaderBuilder::new().delimiter(separator).build());
     // csv-core drops a byte order mark from the first input that it sees, which here may be the middle of a file.
@@ -94,6 +114,7 @@ impl FieldSplitter<'_> {
     /// Adds the cells of the record at `start`. Their spans are valid once `unquoted` has been appended to `bytes`.
     ///
     /// Returns the offset at which the record's text ends, and whether its quotes follow RFC 4180.
+    #[inline(never)]
     fn split_record(&mut self, bytes: &[u8], mut start: usize, cells: &mut Vec<Span>) -> (usize, bool) {
         let trims = self.dialect.has(Dialect::TRIM);
         let is_padding = |byte: &&u8| trims && **byte == b' ';

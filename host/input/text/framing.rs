@@ -6,7 +6,9 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 
 use super::comments::is_comment;
+use super::quotes;
 use crate::base::Result;
+use crate::base::cpu::with_best_instructions;
 use crate::input::lines::is_line_break;
 use crate::record::scan::ByteOffsets;
 use crate::record::{Dialect, Span};
@@ -85,8 +87,8 @@ fn closing_among(quotes: &mut ByteOffsets, bytes: &[u8], dialect: Dialect) -> Op
 /// Returns the end of the last whole record, and any quote that is still open at the end of `bytes`. Fails if a quoted
 /// field spans lines and has text after its closing quote.
 ///
-/// This skips from quote to quote, and must follow csv-core's rules, or a chunk could end within a record. Running
-/// csv-core itself here would parse every file on one thread.
+/// Past the records that are regular, this skips from quote to quote, and must follow csv-core's rules, or a chunk could
+/// end within a record. Running csv-core itself here would parse every file on one thread.
 fn follow_quotes(
     bytes: &[u8],
     dialect: Dialect,
@@ -96,8 +98,16 @@ fn follow_quotes(
     let is_edge = |byte: Option<&u8>| byte.is_none_or(|&byte| byte == dialect.separator || is_line_break(byte));
     let end_within = |range: Range<usize>| range.rev().find(|&offset| is_line_break(bytes[offset])).map(|end| end + 1);
 
-    let mut quotes = ByteOffsets::new(bytes, Span::new(0, bytes.len()), b'"');
-    let (mut end, mut unquoted_from) = (None, 0);
+    let mut unquoted_from = if comment.is_some() || dialect.has(Dialect::ESCAPED) {
+        0
+    } else {
+        with_best_instructions(
+            #[inline(always)]
+            || quotes::regular_prefix(bytes, dialect.separator),
+        )
+    };
+    let mut end = (unquoted_from > 0).then_some(unquoted_from);
+    let mut quotes = ByteOffsets::new(bytes, Span::new(unquoted_from, bytes.len()), b'"');
     while let Some(opening) = quotes.find(|&offset| is_edge(bytes[..offset].iter().rfind(is_text))) {
         end = end_within(unquoted_from..opening).or(end);
         let record = end.unwrap_or(0);

@@ -13,6 +13,7 @@ mod escaped;
 mod framing;
 mod parser;
 mod pattern;
+mod quotes;
 mod reader;
 #[cfg(test)]
 mod sharing_tests;

@@ -101,7 +101,10 @@ impl<'a> Parser<'a> {
         counts.read += if dialect.has(Dialect::ESCAPED) {
             self.escaped.parse(&mut builder, records)
         } else if dialect.has(Dialect::QUOTED) && memchr::memchr(b'"', &records.bytes).is_some() {
-            self.csv.parse(&mut builder, records)
+            with_best_instructions(
+                #[inline(always)]
+                || self.csv.parse(&mut builder, records),
+            )
         } else if self.comment.is_some() {
             with_best_instructions(
                 #[inline(always)]

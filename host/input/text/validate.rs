@@ -44,7 +44,8 @@ pub fn find_nul(records: &Records) -> Option<&Row> {
 
 /// Rejects the rows that repeat `header`. Files that were joined with `cat` have a header in the middle.
 pub fn reject_headers(header: &[u8], records: &mut Records) {
-    reject_where(records, |records, row| {
+    let may_repeat = |_: &Records, row: &Row| [header.len(), BOM.len() + header.len()].contains(&row.text.len());
+    reject_where(records, may_repeat, |records, row| {
         let text = records.get(row.text);
         (text.strip_prefix(BOM).unwrap_or(text) == header).then(|| "the line repeats the header".to_owned())
     });
@@ -53,11 +54,14 @@ pub fn reject_headers(header: &[u8], records: &mut Records) {
 /// Rejects the rows that have a value past the first `named` fields. In `carol,1,250` below `name,score`, a separator
 /// within a value has shifted the fields.
 pub fn reject_extra_fields(named: usize, records: &mut Records) {
-    reject_where(records, |records, row| {
-        // Counting separators accepts nearly every row without splitting it into fields.
-        if row.form == Form::Delimited {
-            ByteOffsets::new(&records.bytes, row.text, row.dialect.separator).nth(named.saturating_sub(1))?;
+    // Counting separators or cells accepts nearly every row without a look at its fields.
+    let may_have_more = |records: &Records, row: &Row| match row.form {
+        Form::Delimited => {
+            ByteOffsets::new(&records.bytes, row.text, row.dialect.separator).nth(named.saturating_sub(1)).is_some()
         }
+        _ => row.cells.len() > named,
+    };
+    reject_where(records, may_have_more, |records, row| {
         has_value_past(named, records, row).then(|| {
             let fields = show_count(records.fields(row).count() as u64, "field");
             format!("it has {fields}, and only {named} have names; a value may hold the separator")
@@ -68,7 +72,8 @@ pub fn reject_extra_fields(named: usize, records: &mut Records) {
 /// Rejects the rows that start with words and end with a numeric value, unless they start with `expected` words. Split
 /// at spaces, a `Mary Ann 90` that the sniffer did not see would have the key `Mary`.
 pub fn reject_other_word_counts(expected: usize, nulls: &[String], records: &mut Records) {
-    reject_where(records, |records, row| {
+    let any_row = |_: &Records, _: &Row| true;
+    reject_where(records, any_row, |records, row| {
         let cells = || records.fields(row).map(|field| if field.is_null() { b"\\N" } else { records.get(field) });
         let has_escapes = row.dialect.has(Dialect::ESCAPED);
         let is_null = |cell: &[u8]| (has_escapes && cell == b"\\N") || nulls.iter().any(|null| null.as_bytes() == cell);
@@ -90,8 +95,16 @@ pub fn reject_other_word_counts(expected: usize, nulls: &[String], records: &mut
     });
 }
 
-/// Rejects and removes each row for which `find_fault` returns a reason.
-fn reject_where(records: &mut Records, find_fault: impl Fn(&Records, &Row) -> Option<String>) {
+/// Rejects and removes each row for which `find_fault` returns a reason. `is_suspect` is a quicker test, which is true of
+/// all those rows.
+fn reject_where(
+    records: &mut Records,
+    is_suspect: impl Fn(&Records, &Row) -> bool,
+    find_fault: impl Fn(&Records, &Row) -> Option<String>,
+) {
+    if !records.rows.iter().any(|row| is_suspect(records, row) && find_fault(records, row).is_some()) {
+        return;
+    }
     let mut rows = std::mem::take(&mut records.rows);
     rows.retain(|row| {
         let Some(reason) = find_fault(records, row) else { return true };

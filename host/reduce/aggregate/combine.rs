@@ -25,6 +25,8 @@ use crate::staging::{Attempt, SortedRun};
 /// The size of the updates that are combined at a time. They stay in the cache, and the tables cannot outgrow their
 /// budget by much.
 const BATCH_BYTES: usize = 256 << 10;
+/// The words of an update before its terms: a hash and a tag.
+const UPDATE_HEADER_WORDS: usize = 3;
 
 /// The updates from some rows, grouped by shard. Each thread keeps one and reuses it.
 #[derive(Default)]
@@ -34,7 +36,7 @@ pub struct Batch {
     words: usize,
     /// The long keys and the wide terms.
     bytes: Vec<u8>,
-    /// The terms of the current record.
+    /// The terms of the current record, where distinct values are counted.
     terms: Vec<u64>,
     /// The keys of the current record's group and of its distinct values, in `bytes`.
     keys: Vec<Span>,
@@ -85,36 +87,63 @@ impl<'a> Combiner<'a> {
     /// Adds a row's updates to the batch. It adds none if it fails, and the error is the reason to reject the row.
     #[inline(always)]
     fn read_row(&self, frame: &mut Frame, records: &Records, row: &Row, batch: &mut Batch) -> Result<(), String> {
-        let Aggregation { key, terms, distinct, reducers, .. } = self.aggregation;
-        let own_key = key.encode(frame, records, &mut batch.buffers)?;
-        batch.terms.clear();
-        batch.terms.push(IN_USE | RECORD | if row.dialect.has(Dialect::DECIMAL_COMMA) { DECIMAL_COMMA } else { 0 });
-        for &(term, output) in terms {
+        let own_key = self.aggregation.key.encode(frame, records, &mut batch.buffers)?;
+        if !self.aggregation.distinct.is_empty() {
+            return self.read_row_with_distinct(own_key, frame, records, row, batch);
+        }
+        let (span, source) = key_in(own_key, records, &batch.buffers.key);
+        let mut tag = Tag::of(span, source, &self.hasher);
+        if let Some(long_key) = tag.long_key(source) {
+            tag = tag.moved_to(batch.bytes.len());
+            batch.bytes.extend_from_slice(long_key);
+        }
+        let shard = start_update(tag, &self.hasher, &mut batch.by_shard);
+        let start = shard.len() - UPDATE_HEADER_WORDS;
+        self.push_terms(frame, row, shard, &mut batch.bytes, &mut batch.buffers.text)
+            .inspect_err(|_| shard.truncate(start))?;
+        batch.words += shard.len() - start;
+        Ok(())
+    }
+
+    /// Appends the row's terms to `words`, and any wide ones to `bytes`. `scratch` is overwritten.
+    #[inline(always)]
+    fn push_terms(
+        &self,
+        frame: &mut Frame,
+        row: &Row,
+        words: &mut Vec<u64>,
+        bytes: &mut Vec<u8>,
+        scratch: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        words.push(IN_USE | RECORD | if row.dialect.has(Dialect::DECIMAL_COMMA) { DECIMAL_COMMA } else { 0 });
+        for &(term, output) in &self.aggregation.terms {
             let pair = match term {
                 Term::Presence if frame.datum(output.index)?.is_null() => Pair::default(),
-                Term::Presence => state::inline(Exact::whole(0)).unwrap_or_default(),
-                Term::Number => number_term(frame.datum(output.index)?, &mut batch.bytes),
-                Term::Text => {
-                    let text = frame.text(output.index, &mut batch.buffers.text)?;
-                    text_term(text, output, row.dialect, &mut batch.bytes)
-                }
+                Term::Presence => state::whole(0),
+                Term::Number => match frame.short_number(output.index) {
+                    Some(number) => state::whole(number),
+                    None => number_term(frame.datum(output.index)?, bytes),
+                },
+                Term::Text => text_term(frame.text(output.index, scratch)?, output, row.dialect, bytes),
             };
-            batch.terms.extend_from_slice(&pair);
+            words.extend_from_slice(&pair);
         }
-        let (span, source) = match own_key {
-            Some(span) => (span, &records.bytes),
-            None => (Span::new(0, batch.buffers.key.len()), &batch.buffers.key),
-        };
-        if distinct.is_empty() {
-            let mut tag = Tag::of(span, source, &self.hasher);
-            if let Some(long_key) = tag.long_key(source) {
-                tag = tag.moved_to(batch.bytes.len());
-                batch.bytes.extend_from_slice(long_key);
-            }
-            batch.push(tag, &self.hasher);
-            return Ok(());
-        }
+        Ok(())
+    }
 
+    /// Does the rest of `read_row` where values are counted: adds an update of the group, and one for each value.
+    fn read_row_with_distinct(
+        &self,
+        own_key: Option<Span>,
+        frame: &mut Frame,
+        records: &Records,
+        row: &Row,
+        batch: &mut Batch,
+    ) -> Result<(), String> {
+        let Aggregation { distinct, reducers, .. } = self.aggregation;
+        batch.terms.clear();
+        self.push_terms(frame, row, &mut batch.terms, &mut batch.bytes, &mut batch.buffers.text)?;
+        let (span, source) = key_in(own_key, records, &batch.buffers.key);
         let group = &source[span.range()];
         let partition = key::partition(group, *reducers).to_be_bytes();
         let mut push_key = |number: usize, value: &[u8]| {
@@ -133,8 +162,10 @@ impl<'a> Combiner<'a> {
                 batch.keys.push(push_key(index + 1, &value[is_minus_zero.into()..]));
             }
         }
-        for index in 0..batch.keys.len() {
-            batch.push(Tag::of(batch.keys[index], &batch.bytes, &self.hasher), &self.hasher);
+        for &key in &batch.keys {
+            let tag = Tag::of(key, &batch.bytes, &self.hasher);
+            start_update(tag, &self.hasher, &mut batch.by_shard).extend_from_slice(&batch.terms);
+            batch.words += UPDATE_HEADER_WORDS + batch.terms.len();
             batch.terms.fill(0);
             batch.terms[0] = IN_USE;
         }
@@ -194,19 +225,23 @@ impl<'a> Combiner<'a> {
     }
 }
 
-impl Batch {
-    /// Adds an update of the key `tag` by the current terms.
-    #[inline(always)]
-    fn push(&mut self, tag: Tag, hasher: &RandomState) {
-        let hash = tag.hash(hasher);
-        let shard = &mut self.by_shard[(hash >> 32) as usize % SHARDS];
-        shard.extend_from_slice(&[hash, tag.0[0], tag.0[1]]);
-        shard.extend_from_slice(&self.terms);
-        self.words += 1 + tag.0.len() + self.terms.len();
-    }
+/// Returns where a record's key is, and the bytes that it is in: the record's own field, or else all of `built`.
+#[inline(always)]
+fn key_in<'a>(own_key: Option<Span>, records: &'a Records, built: &'a [u8]) -> (Span, &'a [u8]) {
+    own_key.map_or((Span::new(0, built.len()), built), |span| (span, &records.bytes))
 }
 
+/// Starts an update of the key `tag`, and returns its shard, to which the caller must append the terms.
 #[inline(always)]
+fn start_update<'a>(tag: Tag, hasher: &RandomState, by_shard: &'a mut [Vec<u64>; SHARDS]) -> &'a mut Vec<u64> {
+    let hash = tag.hash(hasher);
+    let shard = &mut by_shard[(hash >> 32) as usize % SHARDS];
+    let header: [u64; UPDATE_HEADER_WORDS] = [hash, tag.0[0], tag.0[1]];
+    shard.extend_from_slice(&header);
+    shard
+}
+
+#[inline]
 fn number_term(datum: Datum, bytes: &mut Vec<u8>) -> Pair {
     let mut wide = |partial: Partial| state::stored(bytes, 0, |out| partial.store(Fold::Sum, out));
     let number = match datum {
@@ -227,7 +262,9 @@ fn text_term(text: Option<&[u8]>, output: Output, dialect: Dialect, bytes: &mut 
         && matches!(text, [b'0'] | [b'1'..=b'9', ..])
         && text.len() <= 18
         && text.iter().all(u8::is_ascii_digit);
-    let whole = || text.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'));
-    let inline = is_plain.then(|| state::inline(Exact::whole(whole()))).flatten();
-    inline.unwrap_or_else(|| state::stored(bytes, 0, |out| Partial::store_extreme(text, kind, dialect, out)))
+    if is_plain {
+        state::whole(text.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')))
+    } else {
+        state::stored(bytes, 0, |out| Partial::store_extreme(text, kind, dialect, out))
+    }
 }

@@ -37,6 +37,12 @@ pub fn inline(number: Exact) -> Option<Pair> {
     (scale < WIDE).then_some([digits.cast_unsigned(), 1 << 8 | scale])
 }
 
+/// Returns the pair of one term that is a whole number.
+#[inline(always)]
+pub fn whole(number: i64) -> Pair {
+    [number.cast_unsigned(), 1 << 8]
+}
+
 /// Returns the pair of the stored `Partial` that `write` appends to `bytes`. Its start is counted from `base`.
 #[inline]
 pub fn stored(bytes: &mut Vec<u8>, base: usize, write: impl FnOnce(&mut Vec<u8>)) -> Pair {
@@ -125,7 +131,10 @@ impl Partials {
 #[inline(always)]
 fn combine_inline(fold: Fold, own: Pair, term: Pair) -> Option<Pair> {
     let (left, right) = (own[0].cast_signed(), term[0].cast_signed());
-    if term[1] == 0 {
+    if fold == Fold::Sum && term[1] == 1 << 8 && own[1] as u8 == 0 {
+        // This is the usual case, and needs no branch for a state that is still empty: a whole number is added to one.
+        Some([left.checked_add(right)?.cast_unsigned(), own[1].checked_add(term[1])?])
+    } else if term[1] == 0 {
         Some(own)
     } else if own[1] == WIDE || term[1] == WIDE {
         None

@@ -34,43 +34,41 @@ impl Table {
     /// Applies `updates`, whose long keys and wide terms are in `bytes`. `hasher` must be the one that made their hashes.
     pub fn update(&mut self, folds: &[Fold], updates: &[u64], bytes: &[u8], hasher: &RandomState) -> Result<()> {
         let width = slot_words(folds);
-        let mut later = updates.iter().step_by(width + 1);
-        later.by_ref().take(PREFETCH_DISTANCE).for_each(|&hash| self.prefetch(hash, width));
-        for update in updates.chunks_exact(width + 1) {
+        let mut updates = updates.chunks_exact(width + 1);
+        while updates.len() > 0 {
             if 8 * self.len >= 5 * self.slots {
                 self.grow(width, hasher)?;
             }
-            if let Some(&hash) = later.next() {
-                self.prefetch(hash, width);
-            }
-            let (tag, mut index) = (tag_of(&update[1..]), update[0] as usize);
-            let long_key = tag.long_key(bytes);
-            let slot = loop {
-                let slot = &mut self.words.get_mut().as_flattened_mut()[(index & (self.slots - 1)) * width..][..width];
-                if is_vacant(slot) {
-                    slot[..TAG_WORDS].copy_from_slice(&long_key.map_or(tag, |_| tag.moved_to(self.long_keys.len())).0);
-                    self.long_keys.extend_from_slice(long_key.unwrap_or_default());
-                    self.len += 1;
-                    break slot;
-                } else if tag_of(slot).may_equal(tag) && tag_of(slot).long_key(&self.long_keys) == long_key {
-                    break slot;
+            let Self { words, slots, len, long_keys, partials } = self;
+            let (words, mask) = (words.get_mut().as_flattened_mut(), *slots - 1);
+            let mut later = updates.clone();
+            later.by_ref().take(PREFETCH_DISTANCE).for_each(|update| prefetch_slot(words, update[0], mask, width));
+            while 8 * *len < 5 * *slots
+                && let Some(update) = updates.next()
+            {
+                if let Some(later) = later.next() {
+                    prefetch_slot(words, later[0], mask, width);
                 }
-                index += 1;
-            };
-            self.partials
-                .combine(folds, &mut slot[TAG_WORDS..], &update[1 + TAG_WORDS..], bytes)
-                .ok_or_else(damaged)?;
+                let (tag, mut index) = (tag_of(&update[1..]), update[0] as usize);
+                let long_key = tag.long_key(bytes);
+                let slot = loop {
+                    let slot = &mut words[(index & mask) * width..][..width];
+                    if is_vacant(slot) {
+                        slot[..TAG_WORDS].copy_from_slice(&long_key.map_or(tag, |_| tag.moved_to(long_keys.len())).0);
+                        long_keys.extend_from_slice(long_key.unwrap_or_default());
+                        *len += 1;
+                        break slot;
+                    } else if tag_of(slot).may_equal(tag)
+                        && (long_key.is_none() || tag_of(slot).long_key(long_keys) == long_key)
+                    {
+                        break slot;
+                    }
+                    index += 1;
+                };
+                partials.combine(folds, &mut slot[TAG_WORDS..], &update[1 + TAG_WORDS..], bytes).ok_or_else(damaged)?;
+            }
         }
         Ok(())
-    }
-
-    /// Prefetches the home slot, and the start of the next, into which collisions push some keys.
-    #[inline(always)]
-    fn prefetch(&self, hash: u64, width: usize) {
-        let start = (hash as usize & self.slots.wrapping_sub(1)).wrapping_mul(width);
-        if let Some(words) = self.words().get(start..) {
-            words.iter().step_by(8).take(3).for_each(prefetch);
-        }
     }
 
     #[cold]
@@ -123,6 +121,14 @@ impl Table {
             });
         }
         entries
+    }
+}
+
+/// Prefetches the home slot of `hash`, and the tag of the next, into which collisions push some keys.
+#[inline(always)]
+fn prefetch_slot(words: &[u64], hash: u64, mask: usize, width: usize) {
+    if let Some(words) = words[(hash as usize & mask) * width..].get(..width + TAG_WORDS) {
+        [0, width / 2, width + 1].into_iter().for_each(|index| prefetch(&words[index]));
     }
 }
 

@@ -2,6 +2,7 @@
 #![cfg(feature = "fail-points")]
 
 use std::fs;
+use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
 use serde_json::Value;
@@ -129,6 +130,27 @@ fn a_job_that_is_publishing_is_not_stopped_for_its_time() {
     let report = operator.run_with_fault("slow:swap:5200");
     assert_eq!(report.job("a", "1").is("committed").0["log"], "");
     report.job("a", "2").hit("wall").failed_with("not started");
+}
+
+#[test]
+fn a_job_that_is_finishing_an_earlier_commit_is_not_stopped_for_its_time() {
+    let operator = Operator::new();
+    operator.tenant("a", "limits = { wall = '5s' }").job("a", "j", &job_keys("../in.tsv", "append"));
+    let append = |input| format!("run a/{input} -o a/out/j {BY_NAME} --if-exists append --no-sync");
+    operator.write("a/old.tsv", "dee\t2\n").host(&append("old.tsv")).succeeds();
+    let before = manifest(&operator, "a/out/j");
+    assert_eq!(run(operator.command(&append("in.tsv")).env("OUTFORM_FAIL_POINT", "crash:link:2")).code, None);
+
+    let mut command = operator.command("batch batch.toml --json");
+    let running = Running::of(&operator, command.env("OUTFORM_FAIL_POINT", "stop:link:1"));
+    let worker = running.wait_for_stopped_worker();
+    std::thread::sleep(Duration::from_millis(5200));
+    kill_process(worker, Signal::CONT).expect("the worker was killed in the middle of the commit");
+
+    let report = running.finish();
+    let job = report.job("a", "j");
+    assert!(job.0["log"].as_str().unwrap().contains("this job is charged for it"), "{:#}", job.0);
+    assert_billed(job.0, &before, &manifest(&operator, "a/out/j"));
 }
 
 #[test]

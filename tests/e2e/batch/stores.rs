@@ -197,7 +197,8 @@ fn a_worker_looks_up_its_servers_name_and_checks_its_certificate() {
 
     let store = format!("stores.lake = {{ url = 's3://b/acme', endpoint = 'https://localhost:{port}', {KEYS} }}");
     operator.tenant("a", &store).job("a", "j", "input = ['lake:in']");
-    let ran = run(operator.command("batch batch.toml --json").env("SSL_CERT_FILE", operator.path("ca.pem")));
+    // The path counts from the operator's directory, and not from the tenant's root.
+    let ran = run(operator.command("batch batch.toml --json").env("SSL_CERT_FILE", "ca.pem"));
     Report::of(&ran, 1).job("a", "j").failed_with("ReachedOverTls");
     server.wait().unwrap();
 }

@@ -3,12 +3,12 @@
 mod logic;
 mod walk;
 
-use super::cast::small_whole;
 use super::{Evaluator, Fault, Input, Node, Op, Program, Workspace, spelling};
 use crate::base::decimal::Decimal;
 use crate::base::quote;
-use crate::expr::values::{Datum, Exact, Kind};
-use crate::record::{Dialect, Form, Notation, Position, Records, Row, Span};
+use crate::base::value::Type;
+use crate::expr::values::{Datum, Kind};
+use crate::record::{Dialect, Form, Notation, Position, Records, Row, Span, scan};
 
 /// A delimited record is split once if the program reads more fields than this. Otherwise each is found when it is read.
 const MOST_FIELDS_ON_DEMAND: usize = 2;
@@ -45,7 +45,7 @@ pub enum Cell {
 }
 
 impl<'a> Frame<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(evaluator: &'a mut Evaluator, records: &'a Records, row: &'a Row) -> Self {
         let Evaluator { program, buffers, fields } = evaluator;
         let fields = if row.form != Form::Delimited {
@@ -73,13 +73,16 @@ impl<'a> Frame<'a> {
 
     /// Evaluates the expression with the index `output`, and appends its canonical text to `out` unless the record holds
     /// that already. An expression that has an alias must be evaluated before those that follow it.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&mut self, output: usize, out: &mut Vec<u8>) -> Result<Cell, String> {
-        let node = &self.program.outputs[output].0;
-        if let Op::Field(input, _) = node.op {
-            return Ok(Cell::Field(self.input(input)));
+        match self.program.outputs[output].0.op {
+            Op::Field(input, _) => Ok(Cell::Field(self.input(input))),
+            _ => self.computed_cell(output, out),
         }
-        let mut datum = Datum::Null;
+    }
+
+    fn computed_cell(&mut self, output: usize, out: &mut Vec<u8>) -> Result<Cell, String> {
+        let (node, mut datum) = (&self.program.outputs[output].0, Datum::Null);
         self.value(node, &mut datum).map_err(|Failed| self.reason(output))?;
         if let Some(slot) = self.outputs.get_mut(output) {
             *slot = datum;
@@ -93,7 +96,7 @@ impl<'a> Frame<'a> {
 
     /// Works like `cell`, for a new field of the record. Later steps read an untyped number with the record's decimal
     /// mark, so it is written with that.
-    #[inline]
+    #[inline(always)]
     pub fn new_field(&mut self, output: usize, out: &mut Vec<u8>) -> Result<Cell, String> {
         let start = out.len();
         let cell = self.cell(output, out)?;
@@ -139,17 +142,21 @@ impl<'a> Frame<'a> {
     /// Returns the value of the expression with the index `output`, which must have no alias.
     #[inline(always)]
     pub fn datum(&mut self, output: usize) -> Result<Datum<'a>, String> {
-        let node = &self.program.outputs[output].0;
-        // Most terms of sums are untyped fields that hold small whole numbers.
-        if let (Op::Cast, Kind::Number, [Node { op: Op::Field(input, None), .. }]) =
-            (&node.op, node.kind, &node.operands[..])
-            && let Some(number) = small_whole(self.records.get(self.input(*input)))
-        {
-            return Ok(Datum::Exact(Exact::whole(number)));
-        }
         let mut datum = Datum::Null;
-        self.value(node, &mut datum).map_err(|Failed| self.reason(output))?;
+        self.value(&self.program.outputs[output].0, &mut datum).map_err(|Failed| self.reason(output))?;
         Ok(datum)
+    }
+
+    /// Returns the value of the expression with the index `output`, if that is only a field which holds a few digits, as
+    /// most terms of sums are. This is far quicker than `datum`.
+    #[inline(always)]
+    pub fn short_number(&self, output: usize) -> Option<i64> {
+        let node = &self.program.outputs[output].0;
+        match (&node.op, node.kind, &node.operands[..]) {
+            (Op::Cast, Kind::Number, [Node { op: Op::Field(input, None), .. }])
+            | (Op::Field(input, Some(Type::Int)), ..) => scan::short_number(&self.records.bytes, self.input(*input)),
+            _ => None,
+        }
     }
 
     /// Returns the field at a position that `Binder::copy` was given. It is null if the record lacks it.
@@ -197,11 +204,17 @@ impl<'a> Frame<'a> {
     fn find(&self, position: Position) -> Option<Span> {
         match self.fields {
             Some(fields) if position.0.is_positive() => fields.get(position.0.get() as usize - 1).copied(),
-            _ => self.records.field(self.row, position),
+            _ => self.find_in_record(position),
         }
     }
 
-    #[inline]
+    /// This is kept out of line, so that `find` is small enough to inline everywhere.
+    #[inline(never)]
+    fn find_in_record(&self, position: Position) -> Option<Span> {
+        self.records.field(self.row, position)
+    }
+
+    #[inline(always)]
     fn input(&self, index: usize) -> Span {
         let input = &self.program.inputs[index];
         let Some(position) = input.locator.by_schema[self.row.schema] else { return Span::NULL };
