@@ -1,4 +1,16 @@
-//! Tests of `host batch`.
+//! Tests of `host batch`. These modules test the guarantees of docs/security.md and docs/batch.md:
+//!
+//! | Guarantee | Modules |
+//! |---|---|
+//! | A job's keys, paths and links stay inside its tenant's root | `confinement` |
+//! | A job stays inside its tenant's prefixes | `stores`, and `tests/full/cluster/tenants.rs` |
+//! | No database URL or credential is shown | `knowledge`, `stores` |
+//! | The kernel confines a worker that runs native code | `jail`, `supervision` |
+//! | A misbehaving plugin or a costly input fails only its own job | `misbehaving`, `steps`, `flags` |
+//! | Limits apply to the sum of a tenant's jobs | `limits`, `directories` |
+//! | Long jobs give way to short ones | `scheduling` |
+//! | A rerun does only the missing work | `nightly` |
+//! | The bill equals the manifests | `bills` |
 #![cfg(target_os = "linux")]
 
 mod batch_file;
