@@ -5,3 +5,4 @@ mod project;
 mod scaffolding;
 mod starters;
 mod steps;
+mod tutorial;
