@@ -1,5 +1,6 @@
 //! `--reduce PLUGIN`: hands a plugin the groups of a merge, and reads the records that it makes of them.
 
+use super::merge::damaged;
 use super::{PartitionReader, Reducer};
 use crate::base::parallel::PART_BYTES;
 use crate::base::units::show_count;
@@ -79,7 +80,7 @@ impl<'a> GroupReader<'a> {
         for row in &self.maker.rows {
             self.buffer.clear();
             self.chunk.encode(row, &mut self.buffer);
-            records.decode(&self.buffer).ok_or_else(unreadable)?;
+            records.decode(&self.buffer).ok_or_else(damaged)?;
         }
         counts.rejected_results += self.maker.rejected_made;
         counts.rejected_by_reduce += self.chunk.rejected.len() as u64 - self.maker.rejected_made;
@@ -100,7 +101,7 @@ impl<'a> GroupReader<'a> {
         chunk.bytes.clear();
         self.next = 0;
         if !self.following.is_empty() {
-            chunk.decode(&std::mem::take(&mut self.following)).ok_or_else(unreadable)?;
+            chunk.decode(&std::mem::take(&mut self.following)).ok_or_else(damaged)?;
         }
         let consumed = self.sorted.read_chunk(READ_BYTES, chunk, attempt, counts)?;
 
@@ -108,7 +109,7 @@ impl<'a> GroupReader<'a> {
         let mut previous = None;
         for index in 0..chunk.rows.len() {
             let row = chunk.rows[index];
-            let key = self.reducer.key.of(chunk, &row, &mut self.buffer).map_err(|_| unreadable())?;
+            let key = self.reducer.key.of(chunk, &row, &mut self.buffer).map_err(|_| damaged())?;
             if previous.replace(key).is_some_and(|previous| chunk.get(previous) != chunk.get(key)) {
                 self.ends.push(index as u32);
             }
@@ -154,13 +155,4 @@ impl<'a> GroupReader<'a> {
         let keys = if first == last { format!("the key {first}") } else { format!("the keys from {first} to {last}") };
         error.with_line(format_args!("It was given {} with {keys}.", show_count(len as u64, "record")))
     }
-}
-
-#[cold]
-fn unreadable() -> Error {
-    Error::io(
-        "read",
-        "a run in staging",
-        "it is damaged; run the job again without --resume, which discards its finished tasks",
-    )
 }

@@ -15,14 +15,8 @@ pub fn close(file: File) -> io::Result<()> {
 /// Returns the kernel's major and minor version. It does not read `/proc`, which a tenant's job cannot.
 #[cfg(target_os = "linux")]
 pub fn kernel_version() -> Option<(u32, u32)> {
-    // SAFETY: `utsname` is arrays of integers, for which zero is valid. The call fills them with terminated strings,
-    // and if it fails they stay empty ones.
-    let release = unsafe {
-        let mut names: libc::utsname = std::mem::zeroed();
-        libc::uname(&mut names);
-        std::ffi::CStr::from_ptr(names.release.as_ptr()).to_owned()
-    };
-    let mut numbers = release.to_str().ok()?.split(|sign: char| !sign.is_ascii_digit());
+    let names = rustix::system::uname();
+    let mut numbers = names.release().to_str().ok()?.split(|sign: char| !sign.is_ascii_digit());
     Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
 
