@@ -13,7 +13,7 @@ use crate::storage::Location;
 /// The format version of everything in staging: the job record, the reports, the sorted runs, and the way that a job is
 /// divided into tasks.
 ///
-/// Released versions must stay readable. A test resumes `tests/data/staging-v1` to check that for the first version.
+/// Released versions must stay readable. Tests resume `tests/data/staging-v1*` to check that for the first version.
 pub const VERSION: u32 = 1;
 
 /// The description of a job that is stored in its staging. The names of the fields are stored keys.

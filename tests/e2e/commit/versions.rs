@@ -4,7 +4,7 @@
 use std::fs::File;
 
 use super::{lines, manifest, snapshot, stagings};
-use crate::support::{Folder, project_path};
+use crate::support::{Folder, project_path, run};
 
 /// Returns a working directory with a copy of `tests/data/{sample}` at `place`, and with an input file `new`.
 pub fn with_sample(sample: &str, place: &str) -> Folder {
@@ -14,6 +14,13 @@ pub fn with_sample(sample: &str, place: &str) -> Folder {
     }
     folder.write("new", "new\n");
     folder
+}
+
+/// Makes the stored document at `path` speak of files in `folder`, and returns it.
+fn relocate(folder: &Folder, path: &str) -> serde_json::Value {
+    let here = folder.path("").canonicalize().unwrap();
+    folder.write(path, folder.text(path).replace("/srv/scores", here.to_str().unwrap()));
+    serde_json::from_str(&folder.text(path)).unwrap()
 }
 
 /// Gives the file at `path` the modification time that is recorded in `input`, an input of a stored fingerprint.
@@ -88,9 +95,7 @@ fn live_logs_go_on_from_the_stored_sample_wherever_they_now_are() {
 #[test]
 fn an_input_that_the_first_release_took_is_not_taken_again() {
     let folder = with_sample("manifest-v1", "out");
-    let here = folder.path("").canonicalize().unwrap();
-    folder.write("out/_SUCCESS", folder.text("out/_SUCCESS").replace("/srv/scores", here.to_str().unwrap()));
-    let taken = &manifest(&folder, "out")["runs"][1]["recipe"]["inputs"][0];
+    let taken = &relocate(&folder, "out/_SUCCESS")["runs"][1]["recipe"]["inputs"][0];
     set_modified(folder.write("logs/tuesday.tsv", "same len\n"), "logs/tuesday.tsv", taken);
     folder.host("run logs -o out --if-exists append").succeeds().says("othing new");
 }
@@ -116,11 +121,10 @@ fn a_job_that_the_first_release_began_is_resumed() {
     for (name, options) in jobs {
         let staging = ".out.staging-0123456789abcdef";
         let folder = with_sample(&format!("staging-v1/{name}"), staging);
-        let (record, here) = (format!("{staging}/job.json"), folder.path("").canonicalize().unwrap());
-        let text = folder.text(&record).replace("/srv/scores", here.to_str().unwrap());
+        let record = format!("{staging}/job.json");
         // The plugin's recorded hash is changed, as if the bundled plugin had been rebuilt since the job began.
-        folder.write(&record, text.replace(r#""sha256":""#, r#""sha256":"0"#));
-        let record: serde_json::Value = serde_json::from_str(&folder.text(&record)).unwrap();
+        folder.write(&record, folder.text(&record).replace(r#""sha256":""#, r#""sha256":"0"#));
+        let record = relocate(&folder, &record);
         for (path, bytes) in snapshot(&project_path("tests/data/staging-v1/job")) {
             folder.write(&path, bytes);
         }
@@ -134,6 +138,58 @@ fn a_job_that_the_first_release_began_is_resumed() {
         folder.host(&format!("run in -o out {options} --resume")).succeeds().says("2 finished tasks");
         assert_eq!(folder.tree("out"), folder.tree("unbroken"), "{name}");
     }
+}
+
+/// Each sample job was killed after its first two tasks. Between them, their sorted runs hold every kind of entry.
+#[test]
+fn a_stored_job_with_types_and_expressions_is_resumed() {
+    let aggregates = "count(*),sum(fee),sum(ms),avg(score),min(at),max(student.name),count(distinct student.name)";
+    let join = "--map join --lookup student.name --knowledge towns.csv --plugin jsonl";
+    let order = ["--where=ms is not null", "--select=student.name, score, fee", "--order-by=score desc nulls first"];
+    let jobs: [(&str, &str, &[&str]); 4] = [
+        ("aggregates", "--key student.class --reduce", &[aggregates]),
+        ("nulls", "--key student.class --reduce avg --value score", &[]),
+        ("within", &format!("--key student.name --reduce sort {join}"), &["--within=at desc"]),
+        ("order", "--limit 5", &order),
+    ];
+    for (name, options, with_spaces) in jobs {
+        let (sample, staging) = (project_path("tests/data/staging-v1-queries"), ".out.staging-0123456789abcdef");
+        let folder = with_sample(&format!("staging-v1-queries/{name}"), staging);
+        for (path, bytes) in snapshot(&sample.join("job")) {
+            folder.write(&path, bytes);
+        }
+        let record = relocate(&folder, &format!("{staging}/job.json"));
+        for (number, input) in (1..).zip(record["recipe"]["inputs"].as_array().unwrap()) {
+            set_modified(&folder, &format!("in/{number}.jsonl"), input);
+        }
+        let line = format!("run in -o out --resume --types at:timestamp,fee:decimal(30,2) --split-size 400 {options}");
+        run(folder.command(&line).args(with_spaces)).succeeds().says("2 finished tasks").says("rejected 1 record");
+        let written = &folder.tree("out")[&folder.names("out").pop().unwrap()];
+        assert_eq!(*written, std::fs::read(sample.join(format!("{name}.expected"))).unwrap(), "{name}");
+    }
+}
+
+/// Three runs appended JSON as Parquet, and `host remove` then removed the first day.
+#[test]
+fn a_stored_output_keeps_its_schema_its_json_columns_and_its_removals() {
+    let folder = with_sample("manifest-v1-schemas", "out");
+    folder.host("verify out").succeeds().prints("6 records");
+    folder.write("new.jsonl", r#"{"ms": 1, "at": "2016-10-02T00:00:00Z"}"#);
+    let append = "run new.jsonl -o out --if-exists append --plugin partition -D partition.by=at:day --plugin parquet";
+    folder.host(&format!("{append} --types score:text")).exits(1).says("\"score\"").says("run0003");
+    folder.host(&format!("{append} --run-id run0002")).exits(1).says("`host remove` removed 1 file of run run0002");
+    // Only the earlier runs say that `at` is a time, that `ms` is a float, and which other columns there are.
+    folder.host(append).succeeds();
+    assert_eq!(manifest(&folder, "out")["runs"][3]["same_schema"], true);
+    folder.host("verify out").succeeds().prints("7 records");
+}
+
+#[test]
+fn a_stored_removal_that_was_left_unfinished_is_finished() {
+    let folder = with_sample("journal-v1-removal", "out");
+    folder.host("verify out").exits(1).says("unfinished commit");
+    folder.host("verify --repair out").succeeds().prints("2 records");
+    assert_eq!(folder.names("out"), ["day=2016-10-01/part-run0003.parquet"]);
 }
 
 #[test]
