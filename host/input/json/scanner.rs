@@ -7,8 +7,8 @@
 use jiter::Jiter;
 use wide::u8x16;
 
-use super::selection::{Object, Selection};
-use super::token::{Token, plain_key};
+use super::selection::{Handling, Object, Selection};
+use super::token::{Shape, Token, past_white_space, plain_key};
 use crate::record::Span;
 
 /// The longest text that can be predicted.
@@ -21,6 +21,8 @@ pub struct Scanner<'a> {
     predictions: Vec<Prediction>,
     /// By slot, the value of its key in the object that is being scanned. Only the slots of links are ever read.
     members: Vec<Token>,
+    /// By inner object, the offset in this line of the container whose values `members` already has, if any.
+    scanned: Vec<Option<u32>>,
     /// The wanted values of the last line.
     pub values: Vec<Token>,
     /// The last line's members whose keys were not expected, if the selection lists them.
@@ -41,17 +43,17 @@ struct Prediction {
     text: [u8; WINDOW],
     /// The length of the text. One that is greater than `WINDOW` matches nothing.
     len: usize,
-    slot: usize,
-    is_listed: bool,
+    handling: Handling,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(selection: &'a Selection) -> Self {
-        let nothing = Prediction { text: [0; _], len: usize::MAX, slot: 0, is_listed: false };
+        let nothing = Prediction { text: [0; _], len: usize::MAX, handling: Handling::default() };
         Self {
             selection,
             predictions: vec![nothing; selection.slots],
             members: vec![Token::MISSING; selection.slots],
+            scanned: vec![None; selection.objects.len()],
             values: vec![Token::MISSING; selection.values],
             others: Vec::new(),
             tape: Vec::new(),
@@ -65,7 +67,8 @@ impl<'a> Scanner<'a> {
         let root = &self.selection.objects[0];
         self.values.fill(Token::MISSING);
         self.others.clear();
-        let end = self.read_members(root, bytes, line);
+        self.scanned[1..].iter_mut().for_each(|start| *start = None);
+        let end = self.read_members::<false>(root, bytes, line);
         let is_valid = end.is_some_and(|end| bytes[end..line.end as usize].iter().all(|it| matches!(it, b' ' | b'\t')));
         // This also empties `members` for the next line.
         self.follow_links(root, bytes);
@@ -73,9 +76,9 @@ impl<'a> Scanner<'a> {
     }
 
     /// Fills `members` from the object at the start of `text`, and returns where that ends. Of several members with one
-    /// key, the last is kept.
+    /// key, the last is kept. With `ONLY_PLAIN`, it gives up at a value that `Token::read_plain` does not know.
     #[inline(always)]
-    fn read_members(&mut self, object: &Object, bytes: &[u8], text: Span) -> Option<usize> {
+    fn read_members<const ONLY_PLAIN: bool>(&mut self, object: &Object, bytes: &[u8], text: Span) -> Option<usize> {
         let (mut at, end, mut previous) = (text.start as usize, text.end as usize, object.start);
         for ordinal in 0.. {
             let rest = &bytes[at..];
@@ -87,8 +90,16 @@ impl<'a> Scanner<'a> {
             {
                 return Some(at + len);
             }
-            let Prediction { len, slot, is_listed, .. } = self.predictions[previous];
-            let value = Token::read(bytes, at + len, end)?;
+            let Prediction { len, handling: Handling { slot, object, is_listed }, .. } = self.predictions[previous];
+            let value = if ONLY_PLAIN {
+                Token::read_plain(bytes, at + len)?
+            } else if let Some(inner) = object
+                && let Some(value) = self.read_flat_object(inner, bytes, at + len, end)
+            {
+                value
+            } else {
+                Token::read(bytes, at + len, end)?
+            };
             if is_listed {
                 self.others.push(Member { lead: Span::new(at, at + len), value });
             }
@@ -96,6 +107,22 @@ impl<'a> Scanner<'a> {
             (at, previous) = (value.span.end as usize, slot);
         }
         None
+    }
+
+    /// Checks the value at `at` and finds its members in one pass, if it is an object that holds only plain scalars.
+    #[inline(never)]
+    fn read_flat_object(&mut self, inner: usize, bytes: &[u8], at: usize, end: usize) -> Option<Token> {
+        let (object, at) = (&self.selection.objects[inner], past_white_space(bytes, at));
+        self.scanned[inner] = None;
+        self.forget_members(object);
+        let span = Span::new(at, self.read_members::<true>(object, bytes, Span::new(at, end))?);
+        self.scanned[inner] = Some(span.start);
+        Some(Token { span, shape: Shape::Container })
+    }
+
+    #[inline(always)]
+    fn forget_members(&mut self, object: &Object) {
+        object.links.iter().for_each(|link| self.members[link.slot] = Token::MISSING);
     }
 
     /// Parses what `text` starts with. A key becomes the prediction of the slot `previous`. If the object ends instead,
@@ -110,8 +137,8 @@ impl<'a> Scanner<'a> {
             self.tape = jiter.into_tape();
             found
         };
-        let Some((slot, is_listed)) = found else { return Some(Some(len)) };
-        let mut prediction = Prediction { text: [0; _], len, slot, is_listed };
+        let Some(handling) = found else { return Some(Some(len)) };
+        let mut prediction = Prediction { text: [0; _], len, handling };
         prediction.text[..len.min(WINDOW)].copy_from_slice(&text[..len.min(WINDOW)]);
         self.predictions[previous] = prediction;
         Some(None)
@@ -126,14 +153,18 @@ impl<'a> Scanner<'a> {
                 self.values[index] = member;
             }
             if let Some(inner) = link.object.filter(|_| member.is_container()) {
-                self.descend(&self.selection.objects[inner], bytes, member.span);
+                self.descend(inner, bytes, member.span);
             }
         }
     }
 
     /// Scans a container that is known to be valid. An array has no members.
-    fn descend(&mut self, object: &Object, bytes: &[u8], container: Span) {
-        self.read_members(object, bytes, container);
+    fn descend(&mut self, inner: usize, bytes: &[u8], container: Span) {
+        let object = &self.selection.objects[inner];
+        if self.scanned[inner].take() != Some(container.start) {
+            self.forget_members(object);
+            self.read_members::<false>(object, bytes, container);
+        }
         self.follow_links(object, bytes);
     }
 }

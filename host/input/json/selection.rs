@@ -52,6 +52,16 @@ pub struct Key {
     is_expected: bool,
 }
 
+/// What a scanner does with a member's value.
+#[derive(Clone, Copy, Default)]
+pub struct Handling {
+    pub slot: usize,
+    /// The index of the object in which to look further.
+    pub object: Option<usize>,
+    /// Whether to list the member among those that were not expected.
+    pub is_listed: bool,
+}
+
 impl Selection {
     /// `wanted` has the names of the values, which differ, and what their dots mean. `expected` has the keys that
     /// lines are known to have. With `lists_others`, a scanner lists each line's other members.
@@ -112,12 +122,10 @@ impl Selection {
 }
 
 impl Object {
-    /// Returns the slot of the key `name`, which is the object's member number `ordinal`, and whether to list the
-    /// member.
-    pub fn look_up(&self, name: &[u8], ordinal: usize) -> (usize, bool) {
-        match self.keys.get(name) {
-            Some(key) => (key.slot, self.lists_others && !key.is_expected),
-            None => (self.start + 1 + ordinal % SPARE_SLOTS, self.lists_others),
-        }
+    /// Returns what to do with the value of the key `name`, which is the object's member number `ordinal`.
+    pub fn look_up(&self, name: &[u8], ordinal: usize) -> Handling {
+        let spare = Key { slot: self.start + 1 + ordinal % SPARE_SLOTS, ..Key::default() };
+        let key = self.keys.get(name).unwrap_or(&spare);
+        Handling { slot: key.slot, object: key.object, is_listed: self.lists_others && !key.is_expected }
     }
 }

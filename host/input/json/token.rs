@@ -44,13 +44,20 @@ impl Token {
     ///
     /// `bytes` must have a line break at `end`, or end there. That stops the searches, which look 16 bytes ahead.
     #[inline(always)]
-    pub fn read(bytes: &[u8], mut at: usize, end: usize) -> Option<Self> {
-        while let Some(b' ' | b'\t') = bytes.get(at) {
-            at += 1;
-        }
-        let rest = &bytes[at..];
-        let usual = plain_scalar(rest).or_else(|| flat_container(rest));
-        let (len, shape) = usual.or_else(|| any_value(&bytes[at..end]))?;
+    pub fn read(bytes: &[u8], at: usize, end: usize) -> Option<Self> {
+        let at = past_white_space(bytes, at);
+        let (len, shape) = match plain_scalar(&bytes[at..]) {
+            Some(found) => found,
+            None => flat_container(&bytes[at..]).or_else(|| any_value(&bytes[at..end]))?,
+        };
+        Some(Self { span: Span::new(at, at + len), shape })
+    }
+
+    /// Like `read`, but returns `None` too for a container, a string with escapes, or an unusual number.
+    #[inline(always)]
+    pub fn read_plain(bytes: &[u8], at: usize) -> Option<Self> {
+        let at = past_white_space(bytes, at);
+        let (len, shape) = plain_scalar(&bytes[at..])?;
         Some(Self { span: Span::new(at, at + len), shape })
     }
 
@@ -84,6 +91,14 @@ impl Token {
             _ => None,
         }
     }
+}
+
+#[inline(always)]
+pub fn past_white_space(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(b' ' | b'\t') = bytes.get(at) {
+        at += 1;
+    }
+    at
 }
 
 #[inline(always)]

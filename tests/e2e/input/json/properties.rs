@@ -80,3 +80,40 @@ fn threads_change_no_byte_and_splits_no_record_or_warning() {
     let (tree, rejects, _) = run("--reduce count --key req.code --threads 4 --split-size 50000");
     assert_eq!((joined(&tree), rejects), (format!("{counts}\t{}\n", count(Value::Null)), one.1));
 }
+
+/// Returns an object whose keys may repeat. `a` and `b` hold objects or anything else, and `x` and `y` hold strings.
+fn nested_object(depth: u8, rng: &mut Rng) -> String {
+    let mut member = || {
+        let key = *rng.choice(&["a", "a", "b", "x", "y", "z"]).unwrap();
+        let value = match key {
+            "x" | "y" => format!(r#""{}{}""#, rng.u8(..), if rng.u8(..8) == 0 { r"\u0041" } else { "" }),
+            "a" | "b" if depth < 3 && rng.u8(..5) > 0 => nested_object(depth + 1, rng),
+            _ => rng.choice(["1", "null", "[]", r#"[{"x":"in a list"}]"#, "1e3", r#""{""#]).unwrap().to_owned(),
+        };
+        format!(r#""{key}":{}{value}"#, if rng.u8(..6) == 0 { " " } else { "" })
+    };
+    let members = [member(), member(), member(), member()];
+    format!("{{{}}}", members[rng.usize(..=members.len())..].join(","))
+}
+
+#[test]
+fn nested_values_are_those_that_serde_json_finds() {
+    let (mut rng, paths) = (Rng::with_seed(19), ["x", "a.x", "a.y", "a.b.y", "a.a.x"]);
+    let (mut input, mut expected) = (String::new(), Vec::new());
+    for number in 0..4000 {
+        let mut line = nested_object(0, &mut rng);
+        if number % 10 == 9 {
+            line.truncate(rng.usize(1..line.len()));
+        } else {
+            let object: Value = serde_json::from_str(&line).unwrap();
+            let find = |path: &str| object.pointer(&format!("/{}", path.replace('.', "/"))).cloned();
+            expected.push(Value::from_iter(paths.map(|path| (path, find(path)))));
+        }
+        input += &(line + "\n");
+    }
+    let job = super::job(input, &format!("--columns {} --plugin jsonl", paths.join(",")));
+    job.ran.succeeds();
+    let written = job.folder.text("out/part-m-00000.jsonl");
+    assert_eq!(Vec::from_iter(written.lines().map(|line| serde_json::from_str::<Value>(line).unwrap())), expected);
+    assert_eq!(job.folder.rejects("out").len(), 400);
+}
