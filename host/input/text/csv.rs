@@ -55,23 +55,27 @@ impl Csv {
                     None
                 };
                 let is_well_formed;
-                (end, is_well_formed) =
-                    in_place.map_or_else(|| splitter.split_record(bytes, start, cells), |end| (end, true));
-                let row = Row { form: Form::Parsed, cells: Span::new(first, cells.len()), ..builder.row(start, end) };
+                (end, is_well_formed) = match in_place {
+                    Some(end) => (end, true),
+                    None => splitter.split_record(bytes, start, cells),
+                };
+                // A row that is made where it is used goes straight into its place, and is not copied there.
+                let fields = Span::new(first, cells.len());
+                let row = |builder: &RowBuilder| Row { form: Form::Parsed, cells: fields, ..builder.row(start, end) };
                 // A job that needs no fields passes every record on as it is.
                 if hides_quote {
-                    records.reject(&row, HIDDEN_QUOTE.to_owned());
+                    records.reject(&row(builder), HIDDEN_QUOTE.to_owned());
                 } else if builder.skips_blank && !is_well_formed {
                     let has_escape = memchr::memmem::find(&bytes[start..end], b"\\\"").is_some();
                     let advice = if has_escape { ", and \\\" needs --escape backslash" } else { "" };
-                    records.reject(&row, format!("{STRAY_QUOTE}{advice}"));
+                    records.reject(&row(builder), format!("{STRAY_QUOTE}{advice}"));
                 } else if builder.skips_blank
-                    && (2..=MAX_FIELDS).contains(&row.cells.len())
+                    && (2..=MAX_FIELDS).contains(&fields.len())
                     && cells[first..].iter().all(|cell| cell.is_empty())
                 {
                     builder.blank += 1;
                 } else {
-                    rows.push(row);
+                    rows.push(row(builder));
                 }
             } else {
                 builder.add_line(bytes, start, end, rows);

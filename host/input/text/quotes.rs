@@ -61,16 +61,24 @@ fn running_parity(mask: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].into_iter().fold(mask, |parity, shift| parity ^ (parity << shift))
 }
 
+/// Returns a mask of the bits from 0 to the lowest that is set in `mask`, or of all bits if none is.
+#[inline(always)]
+fn up_to_first(mask: u64) -> u64 {
+    mask ^ mask.wrapping_sub(1)
+}
+
 /// Returns the length of the whole, regular records at the start of `bytes`. It may leave out the last few of them.
 #[inline(always)]
 pub fn regular_prefix(bytes: &[u8], separator: u8) -> usize {
     let (mut scanner, mut len) = (Scanner::new(separator), 0);
     for (index, block) in bytes.as_chunks().0.iter().enumerate() {
         let Masks { record_ends, irregular, .. } = scanner.scan(block);
+        let regular_ends = record_ends & up_to_first(irregular);
+        if regular_ends != 0 {
+            len = (index + 1) * BLOCK - regular_ends.leading_zeros() as usize;
+        }
         if irregular != 0 {
             break;
-        } else if record_ends != 0 {
-            len = (index + 1) * BLOCK - record_ends.leading_zeros() as usize;
         }
     }
     len
@@ -92,7 +100,7 @@ pub fn split_record(
     let (mut scanner, mut field, first_cell) = (Scanner::new(separator), start, cells.len());
     for (index, block) in bytes[start..].as_chunks().0.iter().enumerate() {
         let Masks { field_ends, record_ends, doubled, irregular } = scanner.scan(block);
-        let in_record = record_ends ^ record_ends.wrapping_sub(1);
+        let in_record = up_to_first(record_ends);
         if (doubled | irregular) & in_record != 0 {
             break;
         }

@@ -117,13 +117,17 @@ impl<'a> Combiner<'a> {
     ) -> Result<(), String> {
         words.push(IN_USE | RECORD | if row.dialect.has(Dialect::DECIMAL_COMMA) { DECIMAL_COMMA } else { 0 });
         for &(term, output) in &self.aggregation.terms {
+            // The usual term has a path of its own, on which it stays in registers.
+            if matches!(term, Term::Number)
+                && let Some(number) = frame.short_number(output.index)
+            {
+                words.extend(state::whole(number));
+                continue;
+            }
             let pair = match term {
                 Term::Presence if frame.datum(output.index)?.is_null() => Pair::default(),
                 Term::Presence => state::whole(0),
-                Term::Number => match frame.short_number(output.index) {
-                    Some(number) => state::whole(number),
-                    None => number_term(frame.datum(output.index)?, bytes),
-                },
+                Term::Number => number_term(frame.datum(output.index)?, bytes),
                 Term::Text => text_term(frame.text(output.index, scratch)?, output, row.dialect, bytes),
             };
             words.extend_from_slice(&pair);
