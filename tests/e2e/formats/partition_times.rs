@@ -59,3 +59,15 @@ fn times_at_the_edges_of_a_day_or_in_a_named_place_are_read() {
     assert_eq!(name, "day=2024-11-03/hour=05/part");
     assert_one_warning(&warnings, "skip or repeat");
 }
+
+#[test]
+fn each_typed_time_gets_its_own_hour_whatever_came_before_it() {
+    // Until 1972 Liberia's clocks were 44 minutes and 30 seconds behind UTC, so an hour could begin within a minute.
+    let times = ["29.9Z", "30Z", "30.5Z", "29Z"].map(|second| format!("1970-01-02T00:44:{second}\tx\n"));
+    let input = [&times[..3].concat(), "\tnull\n", &times[2], &times[3]].concat();
+    let (folder, _) = warned(&format!("{BY} --types 1:timestamp -D partition.offset=Africa/Monrovia"), input);
+    let written = |directory: &str| folder.text(&format!("out/day={directory}/part"));
+    assert_eq!(written("1970-01-01/hour=23"), [&*times[0], &times[3]].concat());
+    assert_eq!(written("1970-01-02/hour=00"), [&*times[1], &times[2], &times[2]].concat());
+    assert_eq!(folder.names("out").len(), 3);
+}

@@ -23,6 +23,8 @@ use outform_values::{JobTypes, Warning, decimal, value};
 const MAX_NAME: usize = 255;
 /// Leaves room for a file's name in the 768 bytes that the host allows a path.
 const MAX_PATH: usize = 640;
+/// The length of a canonical timestamp up to its fraction. The zone that follows is always UTC.
+const SECOND_LEN: usize = "2016-09-30T23:59:59".len();
 
 struct Partition {
     levels: Vec<Level>,
@@ -33,6 +35,9 @@ struct Partition {
     keeps: bool,
     /// For each level, the warning of an empty text, where only the file could have told that from a null.
     empty_texts: Vec<Option<Warning>>,
+    /// For each level, the second of its latest timestamp and what that added to the path. Logs have many records to a
+    /// second.
+    latest_times: Vec<([u8; SECOND_LEN], String)>,
     /// The latest record's, kept for its allocation.
     directory: String,
 }
@@ -66,7 +71,8 @@ impl Plugin for Partition {
             |field: &Field| matches!(field, Field::Column(_)) && JobTypes::index_of(field, &job.columns).is_none();
         let is_lost = |level: &Level| !keeps && level.is_whole && !level.field.as_ref().is_none_or(is_nested);
         let empty_texts = levels.iter().map(|level| (has_nulls && is_lost(level)).then(Warning::new)).collect();
-        Ok(Self { levels, clock, has_nulls, keeps, empty_texts, directory: String::new() })
+        let latest_times = vec![Default::default(); levels.len()];
+        Ok(Self { levels, clock, has_nulls, keeps, empty_texts, latest_times, directory: String::new() })
     }
 
     fn one_writer(&self) -> bool {
@@ -88,7 +94,7 @@ impl Router for Partition {
         let directory = &mut self.directory;
         directory.clear();
         let mut selected = 0;
-        for (level, empty_text) in self.levels.iter().zip(&self.empty_texts) {
+        for ((level, empty_text), latest) in self.levels.iter().zip(&self.empty_texts).zip(&mut self.latest_times) {
             let start = directory.len();
             directory.push_str(&level.label);
             let name = &level.label[..level.label.len() - 1];
@@ -106,7 +112,15 @@ impl Router for Partition {
                 let value = value.or(self.has_nulls.then_some(b""));
                 let value = value.ok_or_else(|| format!("the record has no field for {name}"))?;
                 selected += 1;
-                if level.period.is_some() {
+                if let Some(second) = value.first_chunk().filter(|_| level.period.is_some() && level.is_typed_time) {
+                    if *second != latest.0 {
+                        let time = self.clock.read(value, true)?;
+                        latest.0 = *second;
+                        latest.1.clear();
+                        push_time(Some(time), level.period, &mut latest.1);
+                    }
+                    directory.push_str(&latest.1);
+                } else if level.period.is_some() {
                     let time = Some(value.trim_ascii()).filter(|text| !text.is_empty());
                     push_time(
                         time.map(|text| self.clock.read(text, level.is_typed_time)).transpose()?,
