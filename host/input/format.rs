@@ -1,4 +1,4 @@
-//! The seam between the engine and a kind of input.
+//! The interface between the engine and a kind of input.
 
 use std::any::Any;
 use std::sync::Arc;

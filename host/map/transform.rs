@@ -1,4 +1,4 @@
-//! The seam between the engine and a map step.
+//! The interface between the engine and a map step.
 //!
 //! A step has three lifetimes. Its [`TransformBuilder`] exists before the input has been examined, its [`Transform`]
 //! is shared by all of a job's threads, and each thread has a [`TransformInstance`] of its own.

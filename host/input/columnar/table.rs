@@ -1,4 +1,4 @@
-//! The seam between the shared code and one file format.
+//! The interface between the shared code and one file format.
 
 use std::ops::Range;
 use std::sync::Arc;
