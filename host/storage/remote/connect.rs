@@ -86,7 +86,7 @@ impl Clients {
         let user = grant.and_then(|grant| grant.settings.get("HADOOP_USER_NAME"));
         let backend = match scheme {
             "hdfs" => Backend::Hdfs(Hdfs::connect(authority, &settings("HADOOP_"), user, runtime)?),
-            "s3" => Backend::S3(s3_client(authority, &settings("AWS_"))?),
+            "s3" => Backend::S3(s3_client(authority, &settings("AWS_"), grant.is_some())?),
             _ => {
                 return Err(Error::usage(format!("{root}: only hdfs://, s3:// and local paths can be used"))
                     .with_line("For a store that speaks S3's protocol, use s3:// and set AWS_ENDPOINT_URL."));
@@ -127,16 +127,17 @@ fn runtime() -> Result<&'static Runtime> {
     RUNTIME.get_or_init(start).as_ref().io_context("start", "the network's threads")
 }
 
-fn s3_client(bucket: &str, settings: &StoreSettings) -> Result<AmazonS3> {
+fn s3_client(bucket: &str, settings: &StoreSettings, is_granted: bool) -> Result<AmazonS3> {
     // Installing the TLS provider fails only if one is installed already.
     #[allow(deprecated, reason = "the provider with post-quantum algorithms needs cmake to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let built = s3_builder(bucket, settings)?.build();
+    let built = s3_builder(bucket, settings, is_granted)?.build();
     built.map_err(|error| Error::usage(format!("cannot use s3://{bucket}: {}", super::cause(&error))))
 }
 
-/// Checks the settings, and returns a builder that has them.
-pub fn s3_builder(bucket: &str, settings: &StoreSettings) -> Result<AmazonS3Builder> {
+/// Checks the settings, and returns a builder that has them. `is_granted` says that they are those of a store in a batch
+/// file.
+pub fn s3_builder(bucket: &str, settings: &StoreSettings, is_granted: bool) -> Result<AmazonS3Builder> {
     if bucket.is_empty() || !bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) {
         return Err(Error::usage(format!("s3://{bucket} names no bucket"))
             .with_line("Write s3://BUCKET/PATH. A server other than Amazon's goes in AWS_ENDPOINT_URL."));
@@ -155,7 +156,10 @@ pub fn s3_builder(bucket: &str, settings: &StoreSettings) -> Result<AmazonS3Buil
             builder = builder.with_config(key, value);
         }
     }
-    check_credentials(&builder, bucket, settings)?;
+    check_credentials(&builder, bucket, settings, is_granted)?;
+    if let Some(proxy) = builder.get_config_value(&Key::Client(ClientConfigKey::ProxyUrl)) {
+        builder = builder.with_proxy_url(proxy_url(&proxy)?);
+    }
     if let Some(endpoint) = builder.get_config_value(&Key::S3Endpoint).or(builder.get_config_value(&Key::Endpoint)) {
         let url = url::Url::parse(&endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let Some(url) =
@@ -172,9 +176,25 @@ pub fn s3_builder(bucket: &str, settings: &StoreSettings) -> Result<AmazonS3Buil
     Ok(builder.with_bucket_name(bucket))
 }
 
+/// Checks the value of `AWS_PROXY_URL`, and returns it with a scheme. Given a scheme that it does not know, the HTTP
+/// client would silently bypass the proxy. The error does not quote the value, which may hold a password.
+fn proxy_url(text: &str) -> Result<String> {
+    let url = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+    match url::Url::parse(&url) {
+        Ok(parsed) if matches!(parsed.scheme(), "http" | "https") => Ok(url),
+        _ => Err(Error::usage("AWS_PROXY_URL must be like http://HOST:PORT or https://HOST:PORT")
+            .with_line("Correct that environment variable, or unset it to connect without that proxy.")),
+    }
+}
+
 /// Checks that the user has chosen a source of credentials, or unsigned requests. Without either, the client would ask
 /// the machine's metadata service for credentials.
-fn check_credentials(builder: &AmazonS3Builder, bucket: &str, settings: &StoreSettings) -> Result<()> {
+fn check_credentials(
+    builder: &AmazonS3Builder,
+    bucket: &str,
+    settings: &StoreSettings,
+    is_granted: bool,
+) -> Result<()> {
     const SOURCES: [&[Key]; 4] = [
         &[Key::AccessKeyId, Key::SecretAccessKey],
         &[Key::WebIdentityTokenFile, Key::RoleArn],
@@ -187,8 +207,16 @@ fn check_credentials(builder: &AmazonS3Builder, bucket: &str, settings: &StoreSe
     {
         return Ok(());
     }
-    Err(Error::usage(format!("there are no credentials for s3://{bucket}"))
-        .with_line("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (`aws configure export-credentials` prints them),")
+    let error = Error::usage(format!("there are no credentials for s3://{bucket}"));
+    let (error, set) = match is_granted {
+        true => {
+            (error.with_line("Give the store `access-key-id` and `secret-access-key` in the batch file,"), "or set")
+        }
+        false => (error, "Set"),
+    };
+    let keys = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (`aws configure export-credentials` prints them)";
+    Err(error
+        .with_line(format_args!("{set} {keys},"))
         .with_line("or AWS_EC2_METADATA_DISABLED=false for this instance's role,")
         .with_line("or AWS_SKIP_SIGNATURE=true for a public bucket."))
 }

@@ -77,7 +77,7 @@ impl Grant {
             let files = self.settings.hadoop_directory().map(|directory| HADOOP_FILES.map(|name| directory.join(name)));
             return Ok(Needs { ports: None, files: files.into_iter().flatten().collect() });
         };
-        let builder = connect::s3_builder(bucket, &self.settings)?;
+        let builder = connect::s3_builder(bucket, &self.settings, true)?;
         let get = |key| builder.get_config_value(&key);
         let port = |url: Option<String>, default: u16| {
             url.and_then(|url| url::Url::parse(&url).ok()?.port_or_known_default()).unwrap_or(default)

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::net::TcpListener;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use super::operator::{COPY, Operator, Report, SCORES};
 use super::running::{NO_TIME_LIMIT, Running};
@@ -34,11 +34,51 @@ impl Unreached {
     }
 }
 
-/// Runs the batch without the user's own settings for S3.
-fn run_batch(operator: &Operator) -> Ran {
-    let mut command = operator.command("batch batch.toml --json");
+/// Returns a command for `host` without the user's own settings for S3.
+fn clean_command(operator: &Operator, line: &str) -> Command {
+    let mut command = operator.command(line);
     std::env::vars().filter(|(name, _)| name.starts_with("AWS_")).for_each(|(name, _)| _ = command.env_remove(name));
-    run(&mut command)
+    command
+}
+
+fn run_batch(operator: &Operator) -> Ran {
+    run(&mut clean_command(operator, "batch batch.toml --json"))
+}
+
+#[test]
+fn a_wrong_proxy_is_refused_before_any_request_and_without_its_password() {
+    let (server, operator) = (Unreached::new(), Operator::new());
+    let address = server.0.local_addr().unwrap();
+    operator.tenant("a", &server.store("lake", "b/a", "")).job("a", "1", "input = ['lake:in']");
+    let unknown_schemes = ["htp", "socks5"].map(|scheme| format!("{scheme}://ann:hush@{address}"));
+    for proxy in ["http://ann:hush@[bad", "not a url", "127.0.0.1:99999", &unknown_schemes[0], &unknown_schemes[1]] {
+        for line in ["batch batch.toml", "run s3://b/in -o out"] {
+            let mut command = clean_command(&operator, line);
+            command.env("AWS_ENDPOINT_URL", format!("http://{address}")).env("AWS_SKIP_SIGNATURE", "true");
+            let ran = run(command.env("AWS_PROXY_URL", proxy));
+            assert!(!ran.exits(2).says("AWS_PROXY_URL must be like http://HOST:PORT").stderr.contains("hush"));
+        }
+    }
+    server.assert_unreached();
+}
+
+#[test]
+fn a_tenant_reaches_its_store_through_a_proxy_that_is_named_without_a_scheme() {
+    let (server, proxy) = (Unreached::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (operator, address) = (Operator::new(), proxy.local_addr().unwrap());
+    operator.tenant("a", &server.store("lake", "b/a", "")).job("a", "1", "input = ['lake:in']");
+    std::thread::spawn(move || {
+        for mut client in proxy.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            lines.take_while(|line| !line.is_empty()).for_each(drop);
+            let body = "<Error><Code>ReachedTheProxy</Code></Error>";
+            let head = format!("HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: {}", body.len());
+            _ = client.write_all(format!("{head}\r\n\r\n{body}").as_bytes());
+        }
+    });
+    let mut command = clean_command(&operator, "batch batch.toml --json");
+    run(command.env("AWS_PROXY_URL", address.to_string())).exits(1).prints("ReachedTheProxy");
+    server.assert_unreached();
 }
 
 #[test]
@@ -50,6 +90,7 @@ fn a_wrong_store_is_refused_without_its_credentials() {
         ("lake = { url = 's3://bucket/a/../b' }", "cannot hold `..`"),
         ("lake = { url = 's3://bucket/a*' }", "a wildcard"),
         ("lake = { url = 's3://bucket/a' }", "no credentials"),
+        ("lake = { url = 's3://bucket/a' }", "`access-key-id` and `secret-access-key` in the batch file"),
         ("lake = { url = 's3://bucket/a', secret-access-key = 'hush' }", "need both"),
         ("lake = { url = 's3://bucket/a', secret-access-key = ['hush'] }", "expected a string"),
         ("lake = { url = 's3://bucket/a', secret = 'hush' }", "unknown field `secret`"),
