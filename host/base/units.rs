@@ -45,3 +45,8 @@ pub fn show_size(bytes: u64) -> String {
 pub fn show_count(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }
+
+/// Acts like `show_count` for the noun "directory", whose plural is irregular.
+pub fn show_directories(count: u64) -> String {
+    format!("{} {}", HumanCount(count), if count == 1 { "directory" } else { "directories" })
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::report::Usage;
-use crate::base::units::{GIB, MIB, parse_duration, parse_size, show_count, show_size};
+use crate::base::units::{GIB, MIB, parse_duration, parse_size, show_count, show_directories, show_size};
 use crate::base::{Error, Result};
 use crate::job::SandboxFlags;
 
@@ -121,7 +121,7 @@ impl TenantLimits {
             Limit::Wall => ("wall", format!("run for {} in all", show_time(self.wall))),
             Limit::Output => ("output", format!("write {} in all, staging included", show_size(self.output))),
             Limit::Files => ("files", format!("write {} in all", show_count(self.files, "file"))),
-            Limit::Directories => ("directories", format!("make {} in all", show_count(self.directories(), "folder"))),
+            Limit::Directories => ("directories", format!("make {} in all", show_directories(self.directories()))),
         };
         Error::limit(key, format!("{what_happened}: the tenant's jobs may {bound} (limits.{key})"))
     }

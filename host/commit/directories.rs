@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{paths, store};
-use crate::base::units::show_count;
+use crate::base::units::show_directories;
 use crate::base::{Context, Error, Result};
 use crate::storage::{Location, Storage};
 
@@ -17,7 +17,7 @@ pub(super) fn check<'a>(files: impl IntoIterator<Item = &'a str>, limit: u64) ->
     if count_up_to(files, limit) <= limit {
         return Ok(());
     }
-    Err(Error::limit("directories", format!("the job's files need more than {}", show_count(limit, "folder"))))
+    Err(Error::limit("directories", format!("the job's files need more than {}", show_directories(limit))))
 }
 
 /// Stops soon after the count has passed `enough`, since each path may name two thousand directories.

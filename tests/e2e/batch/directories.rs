@@ -28,7 +28,7 @@ fn by_default_a_tenant_may_make_four_directories_for_each_file() {
     operator.job("a", "1", &partitioned(5)).job("a", "2", &partitioned(4));
     let report = operator.run("", 1);
     operator.assert_good_tenant_was_served(&report);
-    let refused = report.job("a", "1").hit("directories").failed_with("80 folders in all (limits.directories)");
+    let refused = report.job("a", "1").hit("directories").failed_with("80 directories in all (limits.directories)");
     assert_eq!(refused.0["directories"], 0);
     assert_eq!(report.job("a", "2").is("committed").0["directories"], 16 * 4 + 2);
     assert_eq!(directories_on_disk(&operator, "a"), 16 * 4 + 2);
