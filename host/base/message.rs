@@ -1,4 +1,4 @@
-//! Quotes users' text, so that it can appear in a message.
+//! Quotes users' text in messages, and finds the name that they may have meant.
 
 use super::secret::masked_start;
 
@@ -16,4 +16,18 @@ pub(super) fn without_quotations(message: &str) -> String {
         Some((first, last)) => format!("{}…{}", &message[..=first], &message[last..]),
         None => message.to_owned(),
     }
+}
+
+/// Returns the one of `names` that `typed` is most likely a misspelling of, if any is near enough.
+pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let allowed = typed.chars().count().div_ceil(3);
+    let distance = |name: &str| {
+        let name = name.to_lowercase();
+        // The edit distance takes quadratic time, so it is not worked out for long names.
+        let edits = (name.len().max(typed.len()) < 200).then(|| strsim::osa_distance(&typed, &name));
+        let is_part = typed.len() > 2 && name.contains(&typed);
+        edits.filter(|&edits| edits <= allowed).or(is_part.then_some(allowed + name.len()))
+    };
+    names.into_iter().filter_map(|name| Some((distance(name)?, name))).min_by_key(|found| found.0).map(|found| found.1)
 }

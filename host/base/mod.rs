@@ -22,7 +22,7 @@ pub mod zone;
 
 pub use self::context::{Context, Event, Total};
 pub use self::error::{Error, IoContext, Kind, Result};
-pub use self::message::quote;
+pub use self::message::{nearest, quote};
 pub use self::parallel::Budget;
 pub use self::secret::{Secrets, mask_passwords, masked_start};
 pub use self::sequencer::{SequenceNumber, Sequencer};

@@ -72,17 +72,3 @@ fn tail(text: &str) -> String {
     let skipped = text.chars().count().saturating_sub(SHOWN);
     (skipped > 0).then_some('…').into_iter().chain(text.chars().skip(skipped).map(printable)).collect()
 }
-
-/// Returns the one of `names` that `typed` is most likely a slip for, if any is near enough.
-pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
-    let allowed = typed.chars().count().div_ceil(3);
-    let distance = |name: &str| {
-        let name = name.to_lowercase();
-        // The edit distance takes quadratic time, so it is not worked out for long names.
-        let edits = (name.len().max(typed.len()) < 200).then(|| strsim::osa_distance(&typed, &name));
-        let is_part = typed.len() > 2 && name.contains(&typed);
-        edits.filter(|&edits| edits <= allowed).or(is_part.then_some(allowed + name.len()))
-    };
-    names.into_iter().filter_map(|name| Some((distance(name)?, name))).min_by_key(|found| found.0).map(|found| found.1)
-}

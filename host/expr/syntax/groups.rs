@@ -10,8 +10,8 @@ use sqlparser::keywords::Keyword;
 
 use super::reader::read;
 use super::{AGGREGATES, Expression, Syntax, Tree, identifier, usage};
-use crate::base::{Result, quote};
-use crate::expr::source::{Source, nearest};
+use crate::base::{Result, nearest, quote};
+use crate::expr::source::Source;
 use crate::record::{Field, Position, RequiredColumns, Span};
 
 #[derive(Clone, Debug)]

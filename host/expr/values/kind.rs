@@ -2,9 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use crate::base::quote;
 use crate::base::value::{MAX_PRECISION, Type};
-use crate::expr::source::nearest;
+use crate::base::{nearest, quote};
 
 /// It has more cases than a column's `Type`, since not every value has to be stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
