@@ -144,6 +144,12 @@ fn locate(name: &str, directories: &[PathBuf], fs: &LocalFs) -> Result<Installed
     known.dedup();
     let error = Error::usage(format!("there is no plugin {}; the plugins are {}", quote(name), known.join(", ")));
     Err(match user_directory(fs) {
+        _ if name.contains(',') => {
+            let list = Vec::from_iter(name.split(',').map(|name| quote(name.trim()))).join(", ");
+            error
+                .with_line("A comma does not separate plugins. On the command line, repeat the flag for each.")
+                .with_line(format_args!("In Python or a job file, give a list: [{list}]."))
+        }
         Some(directory) => error.with_line(format_args!("Name a .wasm file, or put it in {}.", directory.display())),
         None => error,
     })

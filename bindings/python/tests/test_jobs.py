@@ -43,7 +43,7 @@ def test_the_counts_are_those_of_the_program() -> None:
 
 
 def test_the_options_are_the_flags_of_the_program() -> None:
-    flags = dict(re.findall(r"(?m)^ +(?:-\w, )?--([a-z-]+)( <)?", command("run", "--help")))
+    flags = dict(re.findall(r"(?m)^  (?:-\w, | {4})--([a-z-]+)( <)?", command("run", "--help")))
     for name in ["output", "json", "quiet", "help", "no-header"]:
         del flags[name]
     options = {name.replace("_", "-"): kind for name, kind in outform.Options.__annotations__.items()}
@@ -130,6 +130,7 @@ def misbehaving(mode: str) -> dict[str, Any]:
     [
         ({"if_exists": "overwrite"}, outform.UsageError, "usage", "possible values: fail, replace"),
         ({"plugin": "score", "settings": {"score.band": 1}}, outform.UsageError, "usage", "band"),
+        ({"plugin": "score,dated"}, outform.UsageError, "usage", r'give a list: \["score", "dated"\]'),
         ({"format": "parquet"}, outform.UsageError, "usage", "plugin='parquet'"),
         (misbehaving("refuse"), outform.PluginError, "plugin-refused", "these records are not for me"),
         (misbehaving("panic"), outform.PluginError, "plugin-crashed", "cannot abide 1"),

@@ -141,8 +141,9 @@ impl Failure {
     /// Describes an input that is text, or the container that was `found`, in a job of another format.
     pub fn other_format(found: Option<Container>) -> Self {
         let what = found.map_or("not in that format", Container::description);
+        let advice = if found.is_none() { "\n  To choose the format of the output, use --plugin." } else { "" };
         Self::Refused(format!(
-            "it is {what}\n  A job reads one format, which is that of --format or else of its first input."
+            "it is {what}\n  A job reads one format, which is that of --format or else of its first input.{advice}"
         ))
     }
 }
