@@ -10,16 +10,16 @@ use crate::batch;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The tenants, with their roots, jobs and limits
+    /// The batch file, in TOML, which lists the tenants with their root directories, jobs and limits
     #[arg(value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     file: PathBuf,
-    /// The moment of every job [default: now]
-    #[arg(long, value_name = "DATE")]
+    /// Run every job as if at this date or time, such as 2026-09-30 [default: now]
+    #[arg(long, value_name = "TIME")]
     time: Option<Time>,
-    /// Memory for all running jobs together [default: half of the machine's]
+    /// The memory for all running jobs together [default: half of the machine's]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
-    /// Print the report as JSON
+    /// Print the report as JSON, and not as a table
     #[arg(long)]
     json: bool,
 }

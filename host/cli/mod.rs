@@ -2,6 +2,7 @@
 
 mod batch;
 mod bridge;
+mod help;
 mod plugin;
 mod remove;
 mod response;
@@ -10,6 +11,7 @@ mod signals;
 mod summary;
 mod task;
 mod terminal;
+mod tips;
 mod verify;
 
 use std::path::PathBuf;
@@ -23,7 +25,10 @@ use crate::base::Result;
 use crate::job::RunFlags;
 
 #[derive(Parser)]
-#[command(name = "host", version, about)]
+#[command(name = "host", version, max_term_width = 100)]
+#[command(about = "Outform turns logs and tables into the files that you want")]
+#[command(long_about = help::text!("host-about"))]
+#[command(after_help = help::text!("host-summary"), after_long_help = help::text!("host"))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -31,20 +36,38 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run one job
-    #[command(args_override_self = true)]
+    #[command(about = "Run a job: read records, transform them, and write files")]
+    #[command(long_about = help::text!("run-about"), args_override_self = true)]
+    #[command(disable_help_flag = true, arg = help::run_flag(), mut_args = help::hide_if_grouped)]
+    #[command(after_help = help::text!("run-summary"), after_long_help = help::text!("run"))]
     Run(Box<RunFlags>),
-    /// Run many tenants' jobs, each confined to its own folder and limits
-    Batch(batch::Args),
-    /// Check an output against its manifest
+    /// Check that an output's files match its manifest
+    ///
+    /// It reads every file, and compares it with the manifest, _SUCCESS. It lists each file that is missing, changed or
+    /// foreign (not in the manifest), and exits with 1 if there is one, or if a commit is unfinished.
+    #[command(after_long_help = help::text!("verify"))]
     Verify(verify::Args),
-    /// Remove whole files from an output by their partition values
+    /// Delete partitions of an output, such as its old days
+    ///
+    /// It deletes the files whose name=value directories meet a condition, and updates the manifest, as one commit. It
+    /// deletes only whole files, and only those that the manifest lists.
+    #[command(after_long_help = help::text!("remove"))]
     Remove(remove::Args),
-    /// Find, inspect, create and test plugins
-    #[command(subcommand)]
+    /// List, inspect, create and test plugins
+    #[command(subcommand, after_long_help = help::text!("plugin"))]
     Plugin(plugin::Command),
-    /// Print a script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
+    /// Run the jobs of several tenants, isolated from each other
+    ///
+    /// Each job runs in a process of its own, sees only its tenant's directory and stores, and commits or fails alone.
+    /// The exit status is 1 if any job failed, and 2 if the batch file is wrong, in which case no job ran.
+    #[command(after_long_help = help::text!("batch"))]
+    Batch(batch::Args),
+    /// Print a script for tab completion in a shell
+    #[command(after_long_help = help::text!("completions"))]
+    Completions {
+        /// The shell that will run the script
+        shell: clap_complete::Shell,
+    },
     #[command(hide = true)]
     Worker(batch::WorkerArgs),
     #[command(hide = true)]
@@ -60,9 +83,19 @@ pub fn main() -> ExitCode {
     std::env::args_os().for_each(|argument| terminal.context().add_secrets_from(&argument.to_string_lossy()));
     match Cli::try_parse() {
         Ok(cli) => terminal.finish(dispatch(cli.command, &terminal)),
-        Err(error) if error.use_stderr() => terminal.report_usage_error(&error),
+        Err(error) if error.use_stderr() => terminal.report_usage_error(&tips::add_tip(error, &named_command())),
         Err(help) => help.exit(),
     }
+}
+
+/// Returns the innermost command that the process's first arguments name.
+fn named_command() -> clap::Command {
+    let mut command = Cli::command();
+    for argument in std::env::args_os().skip(1) {
+        let Some(subcommand) = command.find_subcommand(argument) else { break };
+        command = subcommand.clone();
+    }
+    command
 }
 
 /// Returns what the user types to run this program. The Python wheel installs it as `outform`.
@@ -73,6 +106,7 @@ fn command_name() -> &'static str {
 
 fn dispatch(command: Command, terminal: &Terminal) -> Result<Response> {
     match command {
+        // The first two arguments are the program and `run`, since no flag can stand between them.
         Command::Run(flags) => run::run(*flags, &std::env::args_os().skip(2).collect::<Vec<_>>(), terminal),
         Command::Batch(args) => batch::run(args, terminal),
         Command::Verify(args) => verify::run(&args, terminal),

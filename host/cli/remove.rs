@@ -8,26 +8,27 @@ use crate::base::{Error, Result, Time, TimeZone};
 use crate::commit;
 use crate::commit::{RemoveReport, RemoveSpec};
 use crate::expr::{Expression, TimeSettings};
+use crate::job::parse_time_zone;
 use crate::storage::{Location, Storage};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An output of `host run`
+    /// The output to delete from: the directory or URL that a job was given with -o
     #[arg(value_name = "DIR")]
     output: Location,
-    /// Remove the files whose name=value directories meet this SQL condition, such as "day < current_date - 90"
+    /// Delete the partitions for which this SQL condition is true, such as 'day < current_date - 90'
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     condition: String,
-    /// The moment that current_date and now() stand for, in --time-zone unless it has an offset [default: the present]
-    #[arg(long, value_name = "DATE[THH:MM:SS[±ZONE]]", value_parser = parse_time)]
+    /// The date or time for current_date and now(), in --time-zone unless it has an offset [default: now]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     time: Option<String>,
-    /// The zone of times that name none, and where their days start, such as Europe/Paris or +08:00 [default: UTC]
+    /// The time zone in which days start, and of times that have none, such as Europe/Paris or +08:00 [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, value_parser = parse_time_zone)]
     time_zone: Option<String>,
-    /// List the files that would be removed, and change nothing
+    /// List the files that would be deleted, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Print the result as JSON
+    /// Print the report as JSON
     #[arg(long)]
     json: bool,
 }
@@ -65,10 +66,7 @@ fn lines(report: &RemoveReport, output: &Location) -> Vec<String> {
     lines
 }
 
+/// Checks a value of `--time`. It stays text until the zone of `--time-zone` is known.
 fn parse_time(text: &str) -> Result<String, String> {
     Time::parse_in(text, &TimeZone::utc()).map(|_| text.to_owned())
-}
-
-fn parse_time_zone(text: &str) -> Result<String, &'static str> {
-    text.parse::<TimeZone>().map(|_| text.to_owned())
 }

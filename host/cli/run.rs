@@ -9,12 +9,15 @@ use super::response::Response;
 use super::signals;
 use super::terminal::Terminal;
 use crate::base::units::show_size;
-use crate::base::{Context, Result, Time};
+use crate::base::{Context, Error, Kind, Result, Time};
 use crate::engine;
 use crate::engine::{Env, JobSpec, Outcome, Summary};
 use crate::job::{JobFile, RunFlags, warn_of_repeats};
 use crate::plugin::Runtime;
-use crate::storage::Storage;
+use crate::storage::{Location, Storage};
+
+/// Messages show the default output as the bare word `output`, which does not read as a path.
+const DEFAULT_OUTPUT_ADVICE: &str = "The output is the directory ./output; -o DIR names another.";
 
 /// Runs the job. `arguments` are the ones that `flags` were parsed from, and they override the keys of a job file.
 pub fn run(flags: RunFlags, arguments: &[OsString], terminal: &Terminal) -> Result<Response> {
@@ -28,15 +31,43 @@ pub fn run(flags: RunFlags, arguments: &[OsString], terminal: &Terminal) -> Resu
     signals::install(terminal)?;
     let context = terminal.context().with_quiet(quiet);
     warn_of_small_address_space(flags.memory, &context);
-    let (is_stream, spec) = (flags.writes_to_stdout(), flags.into_spec()?);
+    let (is_stream, has_default_output) = (flags.writes_to_stdout(), flags.has_default_output());
+    let spec = flags.into_spec()?;
+    note_misleading_extension(&spec, &context);
     let env = Env { context: &context, storage: &storage, runtime: &Runtime::default() };
-    let summary = if is_stream { run_to_stdout(&spec, env, terminal) } else { engine::run(&spec, env) }?;
+    let summary = if is_stream { run_to_stdout(&spec, env, terminal) } else { engine::run(&spec, env) };
+    let summary = summary.map_err(|error| with_output_advice(error, &spec, has_default_output))?;
     if json {
         Response::json(&summary)
     } else if summary.outcome == Outcome::DryRun {
         Ok(Response::text(summary))
     } else {
-        Ok(Response::empty().with_stderr((!quiet).then(|| summary.to_string())))
+        let text = if has_default_output { format!("{summary}\n{DEFAULT_OUTPUT_ADVICE}") } else { summary.to_string() };
+        Ok(Response::empty().with_stderr((!quiet).then_some(text)))
+    }
+}
+
+/// Adds a line to `error` if it may come from a misunderstanding of `-o`.
+fn with_output_advice(error: Error, spec: &JobSpec, has_default_output: bool) -> Error {
+    // Hadoop's examples take the output as their last argument.
+    let may_end_with_output = matches!(&spec.inputs[..], [_, .., Location::Local(last)] if !last.exists());
+    match (error.kind, &spec.output) {
+        (Kind::Output, Location::Local(path)) if path.is_file() => {
+            error.with_line("Name a directory with -o. To write one file, use -o - and redirect it.")
+        }
+        (Kind::Output, _) if has_default_output => error.with_line(DEFAULT_OUTPUT_ADVICE),
+        (Kind::Input, _) if has_default_output && may_end_with_output => error.with_line(DEFAULT_OUTPUT_ADVICE),
+        _ => error,
+    }
+}
+
+/// Points out that a job without plugins writes text, if its output is named like a binary file.
+fn note_misleading_extension(spec: &JobSpec, context: &Context) {
+    let name = spec.output.name();
+    let format = name.rsplit_once('.').map(|(_, extension)| extension);
+    if let Some(format @ ("parquet" | "avro")) = format.filter(|_| spec.plugins.is_empty()) {
+        context
+            .note(format_args!("the output is a directory of text files; for {format} files, add --plugin {format}"));
     }
 }
 
@@ -57,7 +88,7 @@ fn with_job_file(flags: RunFlags, arguments: &[OsString], storage: &Storage, ter
 }
 
 /// Warns if buffers of `memory` bytes may not fit under `ulimit -v`, since a failed allocation ends the process without
-/// any advice. A buffer may hold twice the addresses that it has filled.
+/// any advice. A growing buffer may reserve twice the memory that it uses.
 fn warn_of_small_address_space(memory: u64, context: &Context) {
     if let Some(limit) = getrlimit(Resource::As).current.filter(|limit| memory > limit / 2) {
         context.warn(format_args!(

@@ -11,7 +11,7 @@ use crate::base::{Error, IoContext, Kind, Result};
 
 /// How long a cancelled job has to stop by itself before it is aborted.
 const GRACE_PERIOD: Duration = Duration::from_millis(400);
-/// How often a job that stops with its parent looks whether that has ended.
+/// How often a job that stops with its parent checks whether the parent has ended.
 const PARENT_POLL: Duration = Duration::from_millis(10);
 
 /// Installs handlers that cancel the job on SIGINT or SIGTERM, and abort it if it outlasts the grace period.
@@ -41,8 +41,8 @@ pub fn stop_with_parent() -> Result<()> {
     watch_parent(getppid())
 }
 
-/// Does as `stop_with_parent`, if `OUTFORM_PARENT_PID` is set. A program that runs jobs sets that to its own id, which
-/// also shows whether it has ended before this call.
+/// Acts like `stop_with_parent` if `OUTFORM_PARENT_PID` is set. A program that runs jobs sets it to its own process id.
+/// If the parent has another id, that program has ended already, and this fails.
 pub fn stop_with_parent_if_asked() -> Result<()> {
     let (Some(named), parent) = (std::env::var_os("OUTFORM_PARENT_PID"), getppid()) else { return Ok(()) };
     if named != Pid::as_raw(parent).to_string().as_str() {

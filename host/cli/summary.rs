@@ -20,9 +20,14 @@ impl Summary {
         text
     }
 
+    /// Returns the size of the job's files, without those of rejected records.
+    fn data_bytes(&self) -> u64 {
+        self.files.iter().filter(|file| !is_reject_file(&file.path)).map(|file| file.bytes).sum()
+    }
+
     fn write_files(&self, text: &mut String) -> fmt::Result {
         let files: Vec<_> = self.files.iter().filter(|file| !is_reject_file(&file.path)).collect();
-        let bytes = show_size(files.iter().map(|file| file.bytes).sum());
+        let bytes = show_size(self.data_bytes());
         let (count, records) = (show_count(files.len() as u64, "file"), show_count(self.counts.written, "record"));
         writeln!(text, "Committed {}: {count}, {records}, {bytes}", self.output)?;
 
@@ -47,8 +52,7 @@ impl Summary {
     }
 
     fn write_stream(&self, text: &mut String) -> fmt::Result {
-        let bytes =
-            show_size(self.files.iter().filter(|file| !is_reject_file(&file.path)).map(|file| file.bytes).sum());
+        let bytes = show_size(self.data_bytes());
         writeln!(text, "Wrote {}, {bytes}, to {}", show_count(self.counts.written, "record"), self.output)
     }
 

@@ -1,5 +1,5 @@
-//! The only module that prints. It escapes control characters, so that text from files and plugins cannot control the
-//! terminal, and it hides the passwords that the user typed.
+//! The only module that prints, apart from clap's help. It escapes control characters, so that text from files and
+//! plugins cannot control the terminal, and it hides the passwords that the user typed.
 
 use std::fs::File;
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -18,6 +18,9 @@ use super::response::{Body, Response};
 use crate::base::parallel::lock;
 use crate::base::{Context, Error, Event, IoContext, Kind, Result, Total};
 use crate::staging::Stream;
+
+const FAILURE_STATUS: u8 = 1;
+const USAGE_STATUS: u8 = 2;
 
 /// The process's standard output and error, and the context whose events they show.
 #[derive(Clone)]
@@ -104,7 +107,7 @@ impl Terminal {
         response.result.and(written)
     }
 
-    /// Prints `json`. Secrets are hidden in each of its strings apart, so that it stays valid.
+    /// Prints `json`. Secrets are hidden in each of its strings separately, so that it stays valid.
     fn print_json(&self, json: &str) -> Result<()> {
         static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).unwrap());
         if !self.context.has_secrets() {
@@ -134,10 +137,7 @@ impl Terminal {
     }
 }
 
-const FAILURE_STATUS: u8 = 1;
-const USAGE_STATUS: u8 = 2;
-
-/// Standard output, as it takes a job's records. Only a terminal gets them escaped.
+/// Standard output as the destination of a job's records, with `-o -`. They are escaped only if it is a terminal.
 pub struct RecordStream {
     file: File,
     is_terminal: bool,

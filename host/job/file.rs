@@ -5,14 +5,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, Args, FromArgMatches, ValueHint};
+use clap::{Arg, ArgAction, ArgMatches, FromArgMatches, ValueHint};
 use serde::de::DeserializeOwned;
 use toml::Value;
 
 use super::RunFlags;
-use super::flags::{names_mapper, names_reducer};
+use super::flags::{command, names_mapper, names_reducer, without_pin};
 use crate::base::units::{MIB, show_size};
-use crate::base::{Context, Error, Result, Time, quote};
+use crate::base::{Context, Error, Result, Time, nearest, quote};
 use crate::storage::LocalFs;
 
 const MAX_SIZE: u64 = MIB;
@@ -38,8 +38,8 @@ impl JobFile {
         Ok(Self { path: path.to_owned(), table, fs: fs.clone() })
     }
 
-    /// Takes keys that are in no file. Messages call them `label`, and their paths count from the working directory.
-    pub(super) fn of_table(label: &str, table: toml::Table) -> Self {
+    /// Wraps keys that come from no file. Messages call them `label`, and paths are relative to the working directory.
+    pub(super) fn from_table(label: &str, table: toml::Table) -> Self {
         Self { path: label.into(), table, fs: LocalFs::default() }
     }
 
@@ -90,19 +90,11 @@ impl JobFile {
             }
             let flag = command.get_arguments().find(|flag| key_of(flag) == Some(key));
             let flag = flag.ok_or_else(|| self.unknown_key_error(key, value, &command))?;
-            let conflicts = |one: &Arg, other: &Arg| command.get_arg_conflicts_with(one).contains(&other);
-            let is_given = |other: &&Arg| given.value_source(other.get_id().as_str()) == Some(ValueSource::CommandLine);
-            let mut given_flags = command.get_arguments().filter(is_given);
-            if given_flags.any(|other| other == flag || conflicts(other, flag) || conflicts(flag, other)) {
+            if is_overridden(flag, &command, &given) {
                 continue;
             }
             if !flag.get_action().takes_values() {
-                let is_set = value.as_bool().ok_or_else(|| self.error(format!("{key} must be true or false")))?;
-                if is_set {
-                    arguments.push(format!("--{key}").into());
-                } else if key == "header" {
-                    arguments.push("--no-header".into());
-                }
+                arguments.extend(self.switch_argument(key, value)?);
                 continue;
             }
             let items = match (flag.get_action(), value) {
@@ -127,6 +119,15 @@ impl JobFile {
         flags.pin_time(time);
         flags.job = Some(self.path);
         Ok(flags)
+    }
+
+    /// Returns the argument, if one is needed, for a key whose flag takes no value.
+    fn switch_argument(&self, key: &str, value: &Value) -> Result<Option<OsString>> {
+        match value.as_bool() {
+            Some(true) => Ok(Some(format!("--{key}").into())),
+            Some(false) => Ok((key == "header").then(|| "--no-header".into())),
+            None => Err(self.error(format!("{key} must be true or false"))),
+        }
     }
 
     /// Appends a `-D` argument for each setting in the tables `[settings.PLUGIN]`.
@@ -161,7 +162,7 @@ impl JobFile {
             Some("map") if !names_mapper(&text) => false,
             Some("reduce") if !names_reducer(&text) => false,
             Some("plugin" | "map" | "reduce") => {
-                let file = text.split_once("@sha256:").map_or(text.as_str(), |(file, _)| file);
+                let file = without_pin(&text);
                 file.contains('/') || self.fs.metadata(&directory.join(file)).is_ok_and(|found| found.is_file())
             }
             _ => matches!(flag.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath),
@@ -176,12 +177,11 @@ impl JobFile {
     /// Returns the error for an unknown key, with the nearest known key as a suggestion.
     fn unknown_key_error(&self, key: &str, value: &Value, command: &clap::Command) -> Error {
         let known = command.get_arguments().filter_map(key_of).chain(["settings"]);
-        let near = known.map(|known| (edit_distance(key, known), known)).filter(|&(edits, _)| edits <= 2);
-        let advice = match near.min().map(|(_, known)| known) {
-            nearest if value.is_table() && nearest != Some("settings") => {
+        let advice = match nearest(key, known) {
+            near if value.is_table() && near != Some("settings") => {
                 format!("a plugin's settings go in [settings.{key}]")
             }
-            Some(nearest) => format!("did you mean {}?", quote(nearest)),
+            Some(near) => format!("did you mean {}?", quote(near)),
             None => "the keys are the long flags of `host run --help`".to_owned(),
         };
         self.error(format!("unknown key {}; {advice}", quote(key)))
@@ -198,8 +198,8 @@ impl JobFile {
     }
 }
 
-/// Parses a file of settings. An error gives its place, but not the line itself: that may hold a password, which cannot
-/// be told from the rest of a line that does not parse.
+/// Parses a job file or a batch file. An error gives the line and column, but does not quote the line, because a
+/// password in a line that does not parse cannot be found and hidden.
 pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     toml::from_str(text).map_err(|error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
@@ -224,8 +224,12 @@ fn add_secrets(value: &Value, context: &Context) {
     }
 }
 
-fn command() -> clap::Command {
-    RunFlags::augment_args(clap::Command::new("host run")).no_binary_name(true).args_override_self(true)
+/// Whether the command line, which was parsed into `given`, has `flag` or a flag that conflicts with it.
+fn is_overridden(flag: &Arg, command: &clap::Command, given: &ArgMatches) -> bool {
+    let conflicts = |one: &Arg, other: &Arg| command.get_arg_conflicts_with(one).contains(&other);
+    let is_given = |other: &&Arg| given.value_source(other.get_id().as_str()) == Some(ValueSource::CommandLine);
+    let mut given_flags = command.get_arguments().filter(is_given);
+    given_flags.any(|other| other == flag || conflicts(other, flag) || conflicts(flag, other))
 }
 
 /// Whether `key` stands for a flag that takes no value.
@@ -236,19 +240,4 @@ pub(super) fn is_switch(key: &str) -> bool {
 /// Returns the key that stands for `flag` in a job file, if it has one.
 fn key_of(flag: &Arg) -> Option<&str> {
     if flag.is_positional() { Some("input") } else { flag.get_long().filter(|&long| long != "job") }
-}
-
-/// Returns the Levenshtein distance between two words, ignoring ASCII case.
-fn edit_distance(one: &str, other: &str) -> usize {
-    let mut edits: Vec<usize> = (0..=other.len()).collect();
-    for ours in one.bytes() {
-        let mut diagonal = edits[0];
-        edits[0] += 1;
-        for (index, theirs) in other.bytes().enumerate() {
-            let replaced = diagonal + usize::from(!ours.eq_ignore_ascii_case(&theirs));
-            diagonal = edits[index + 1];
-            edits[index + 1] = replaced.min(diagonal + 1).min(edits[index] + 1);
-        }
-    }
-    edits[other.len()]
 }

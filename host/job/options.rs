@@ -18,7 +18,7 @@ const LISTS: [&str; 3] = ["plugin", "plugin-dir", "map"];
 /// The keys that such a job cannot have, with the reasons.
 const REFUSED: [(&[&str], &str); 5] = [
     (&["header"], "is about reading files; for the header of CSV output, set csv.header"),
-    (&["compression"], "is no option here; set compress, or for Parquet parquet.compression"),
+    (&["compression"], "is not an option here; set compress, or for Parquet parquet.compression"),
     (
         &[
             "input",
@@ -38,7 +38,7 @@ const REFUSED: [(&[&str], &str); 5] = [
     ),
     (
         &["engine", "master", "spark-arg", "spark-conf", "resume", "dry-run", "json"],
-        "is about how `host run` runs a job, and this one is not its to run",
+        "is about how `host run` runs a job, and Hadoop or Spark runs this one",
     ),
     (&["output"], "cannot change the path that the job itself gives"),
 ];
@@ -60,13 +60,14 @@ pub fn from_options(output: Location, options: &BTreeMap<String, String>, contex
         };
     }
     table.entry("settings").or_insert_with(|| settings.into());
-    let file = JobFile::of_table(LABEL, table);
+    let file = JobFile::from_table(LABEL, table);
     let time = file.time()?.unwrap_or_else(Time::now);
     let mut flags = file.into_flags(&time, &[""; 0])?;
     (flags.output, flags.job) = (output, None);
     flags.into_spec()
 }
 
+/// Converts an option's text into the value that a job file would have for `key`.
 fn value_of(key: &str, text: &str) -> Value {
     match text.trim().to_ascii_lowercase().parse() {
         Ok(is_set) if is_switch(key) => Value::Boolean(is_set),

@@ -7,16 +7,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt::Display;
 
-use clap::{Arg, ArgAction, Args};
+use clap::{Arg, ArgAction};
 
-use super::RunFlags;
+use super::flags::command;
 use crate::base::Context;
 use crate::output::PluginSetting;
 
 /// Warns of each flag, setting and Spark property that the `arguments` of `host run` give different values.
 pub fn warn_of_repeats(arguments: &[OsString], context: &Context) {
     let takes_one_value = |flag: &Arg| matches!(flag.get_action(), ArgAction::Set);
-    let command = RunFlags::augment_args(clap::Command::new("host run")).no_binary_name(true).args_override_self(true);
+    let command = command();
     let keeping_all =
         command.clone().mut_args(|flag| if takes_one_value(&flag) { flag.action(ArgAction::Append) } else { flag });
     // The arguments have been parsed once already, so this does not fail.

@@ -10,21 +10,21 @@ use crate::storage::LocalFs;
 
 #[derive(clap::Args)]
 pub struct PluginArgs {
-    /// A plugin's name or file
+    /// The name of a bundled or installed plugin, or a .wasm file
     #[arg(value_name = "PLUGIN")]
     pub plugin: String,
-    /// One of the plugin's settings
+    /// Change one of the plugin's settings
     #[arg(short = 'D', value_name = "PLUGIN.SETTING=VALUE")]
     pub settings: Vec<PluginSetting>,
-    /// A folder of plugins, searched before the user's own
-    #[arg(long, value_name = "DIR")]
-    pub plugin_dir: Vec<PathBuf>,
+    /// Search this directory for plugins, before the installed and bundled ones
+    #[arg(long = "plugin-dir", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    pub plugin_dirs: Vec<PathBuf>,
 }
 
 impl PluginArgs {
     pub fn load(&self, limits: &SandboxLimits, runtime: &Runtime, context: &Context) -> Result<Plugin> {
         warn_of_repeated_settings(&self.settings, context);
-        let source = PluginSource::find(&self.plugin, &self.plugin_dir, limits, &LocalFs::default())?;
+        let source = PluginSource::find(&self.plugin, &self.plugin_dirs, limits, &LocalFs::default())?;
         runtime.load(source, limits, context)
     }
 

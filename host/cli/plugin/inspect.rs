@@ -18,7 +18,7 @@ use crate::plugin::{ConfiguredPlugin, Field, FileSchema, Kept, Runtime, Selectio
 pub struct Args {
     #[command(flatten)]
     plugin_args: PluginArgs,
-    /// Print JSON
+    /// Print the report as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -202,7 +202,7 @@ impl Inspection<'_> {
         if let Some(needs) = &self.needs {
             rows.extend(needs.to_route.iter().map(|fields| ("routes by", list(fields))));
             rows.extend(needs.to_write.iter().map(|fields| ("writes", list(fields))));
-            rows.extend(needs.sees_nulls.then(|| ("nulls", "told from empty fields".to_owned())));
+            rows.extend(needs.sees_nulls.then(|| ("nulls", "distinct from empty fields".to_owned())));
             rows.extend(needs.file_schema.iter().map(|schema| ("format", describe_format(schema))));
             rows.extend(needs.extension.clone().map(|extension| ("extension", extension)));
             rows.push(("writers", if needs.one_writer { "one" } else { "any number" }.to_owned()));

@@ -12,10 +12,10 @@ use crate::storage::LocalFs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder of plugins, searched before the user's own
-    #[arg(long, value_name = "DIR")]
-    plugin_dir: Vec<PathBuf>,
-    /// Print JSON
+    /// Search this directory for plugins, before the installed and bundled ones
+    #[arg(long = "plugin-dir", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    plugin_dirs: Vec<PathBuf>,
+    /// Print the list as JSON
     #[arg(long)]
     json: bool,
 }
@@ -32,7 +32,7 @@ pub fn run(args: Args, terminal: &Terminal) -> Result<Response> {
     terminal.set_json(args.json);
     let mut entries: Vec<Entry> = Vec::new();
     let fs = LocalFs::default();
-    let mut installed = plugin::installed(&args.plugin_dir, &fs)?;
+    let mut installed = plugin::installed(&args.plugin_dirs, &fs)?;
     installed.sort_by_cached_key(plugin::InstalledPlugin::name);
     for plugin in installed {
         let previous = entries.last().filter(|entry| entry.name == plugin.name());

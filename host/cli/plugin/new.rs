@@ -12,21 +12,24 @@ const MAX_NAME_BYTES: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plugin's name, and that of the folder to create
+    /// The name of the plugin, and of the directory to create
     #[arg(value_parser = parse_name)]
     name: String,
-    /// The language to write it in
+    /// The programming language
     #[arg(long, value_enum, default_value_t = Language::Rust)]
     lang: Language,
-    /// What the plugin does at first
+    /// The role that the new plugin starts with
     #[arg(long, value_enum, default_value_t = Role::Router)]
     role: Role,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Role {
+    /// Chooses each record's directory and file, for --plugin
     Router,
+    /// Transforms each record, for --map
     Mapper,
+    /// Reduces the records of each key, for --reduce
     Reducer,
 }
 
@@ -113,8 +116,9 @@ const WIT: &[TemplateFile] = &[
 struct Starter {
     role: &'static str,
     summary: &'static str,
-    /// The flag that names such a plugin, and what else the commands need.
+    /// The flag of `host run` that takes such a plugin.
     flag: &'static str,
+    /// The other flags that the suggested commands need, after a space.
     options: &'static str,
     readme: &'static str,
     /// The author's file in each language, by its name. It takes the place of the template's, which is a router.
@@ -209,7 +213,7 @@ impl Template {
             let text = text.replace("{{summary}}", starter.summary);
             let path = directory.join(path);
             fs::create_dir_all(path.parent().unwrap_or(directory))
-                .io_context("create the folder of", path.display())?;
+                .io_context("create the directory of", path.display())?;
             fs::write(&path, text.replace("{{name}}", name)).io_context("write", path.display())?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The flags that govern a commit.
+//! The flags that say how the output is committed.
 
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
@@ -8,31 +8,48 @@ use crate::base::units::parse_size;
 use crate::commit::{CommitSpec, IfExists};
 
 #[derive(Clone, Debug, clap::Args)]
-#[group(id = "commit")]
-#[command(next_help_heading = "Commit")]
+#[group(id = "commit-options")]
 pub struct CommitFlags {
-    /// What to do where the output holds files already [default: fail]
+    /// What to do if the output already has files
+    ///
+    /// [default: fail]
     #[arg(long, value_name = "MODE")]
     pub(super) if_exists: Option<IfExists>,
-    /// With --if-exists append: take the new lines of logs that grow and are rotated
+
+    /// Read only the new lines of logs that grow and are rotated
+    ///
+    /// It needs --if-exists append. Each line is written once, however often the job runs, as from cron.
     #[arg(long)]
     pub(super) live: bool,
-    /// Let a replacing job delete files that no job wrote, or all data for an empty result; add files of another schema
+
+    /// Override the safety checks of --if-exists replace, replace-partitions and append
+    ///
+    /// A job may then delete files that no job wrote, replace data with an empty output, add files of another format or
+    /// schema, and append inputs that an earlier run may have read. Alone, it does not overwrite an output.
     #[arg(long)]
     force: bool,
-    /// Name an appending run; an earlier run's name redoes that run, and deletes the files that it wrote
+
+    /// Name this run of --if-exists append
+    ///
+    /// The name of an earlier run redoes that run, and deletes the files that it wrote.
+    ///
+    /// [default: run0001, run0002 and so on]
     #[arg(long, value_name = "ID", value_parser = parse_run_id)]
     pub(super) run_id: Option<String>,
-    /// After a kill or a failure, redo only the unfinished tasks
+
+    /// Continue a job that crashed, failed or was interrupted, and run only its unfinished tasks
     #[arg(long)]
     pub(super) resume: bool,
-    /// Do not wait for the disk; a power cut may then damage the output
+
+    /// Do not flush the files to disk (fsync); this is faster, but a power cut may damage the output
     #[arg(long)]
     no_sync: bool,
-    /// Fail once output, rejects and spills together pass this size
+
+    /// Fail the job if its files, rejected records and spills together take more space than this
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_output: Option<u64>,
-    /// Fail once the job has written more files than this
+
+    /// Fail the job if it writes more files than this
     #[arg(long, value_name = "N", default_value_t = 1_000_000)]
     max_files: u64,
 }
@@ -61,12 +78,10 @@ impl ValueEnum for IfExists {
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(match self {
             Self::Fail => PossibleValue::new("fail").help("Refuse to run"),
-            Self::Replace => {
-                PossibleValue::new("replace").help("Delete all the old data, and put the new in its place")
-            }
-            Self::Append => PossibleValue::new("append").help("Add the inputs that no earlier run took"),
+            Self::Replace => PossibleValue::new("replace").help("Overwrite the output, which deletes all its old data"),
+            Self::Append => PossibleValue::new("append").help("Add files for the inputs that no earlier run has read"),
             Self::ReplacePartitions => PossibleValue::new("replace-partitions")
-                .help("Delete and replace the data in each directory that this job writes"),
+                .help("Overwrite only the directories that this job writes to, and delete their old data"),
         })
     }
 }

@@ -11,72 +11,94 @@ use crate::record::TypeList;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "input")]
-#[command(next_help_heading = "Input")]
 pub struct InputFlags {
-    /// The format of the input [default: chosen from each file's name and first lines]
+    /// The format of the input; --plugin chooses that of the output
+    ///
+    /// [default: detected from each file's name and first bytes or lines]
     #[arg(long, value_enum)]
     format: Option<Format>,
 
-    /// Cut lines with a regular expression, whose named groups are the columns
+    /// Parse each line with a regular expression, whose named groups become the columns
+    ///
+    /// For example, '(?<level>[A-Z]+) (?<message>.*)'. A line that does not match is rejected.
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     pattern: Option<String>,
 
-    /// The character between fields, or `tab` or `space`
-    #[arg(long, value_name = "C", value_parser = parse_separator)]
+    /// The delimiter between fields: one ASCII character, `tab` or `space`
+    ///
+    /// [default: detected]
+    #[arg(long, value_name = "CHAR", value_parser = parse_separator)]
     separator: Option<char>,
 
-    /// Count a run of separators as one, and ignore leading and trailing ones
+    /// Treat repeated separators as one, and ignore leading and trailing ones
     #[arg(long)]
     squeeze: bool,
 
-    /// Every file has a header, which names the columns
+    /// Read the first line of every file as a header, which names the columns
+    ///
+    /// Without --header or --no-header, a job that uses fields detects a header.
     #[arg(long)]
     header: bool,
 
-    /// No file has a header, whatever its first line looks like
+    /// Read the first line of every file as a record, even if it looks like a header
     #[arg(long, conflicts_with = "header")]
     no_header: bool,
 
-    /// Skip the first N lines of every file, and no other title
+    /// Skip exactly the first N lines of every file
+    ///
+    /// [default: skip any title lines that are detected above a header]
     #[arg(long, value_name = "N")]
     skip: Option<u16>,
 
-    /// Skip and count the lines that start with PREFIX
+    /// Skip the comment lines that start with PREFIX, such as '#'
     #[arg(long, value_name = "PREFIX", allow_hyphen_values = true, value_parser = parse_comment)]
     comment: Option<String>,
 
-    /// Read the escapes that MySQL, PostgreSQL, Hive and Spark write, and \N as null
+    /// Decode the backslash escapes in dumps from MySQL, PostgreSQL, Hive and Spark, and read \N as null
     #[arg(long, value_name = "KIND")]
     escape: Option<Escape>,
 
-    /// Name the columns, in place of any header's names. For JSON, Parquet and Arrow, the columns or paths to read
+    /// Name the columns, as in time,client,url
+    ///
+    /// The names replace those of a header. For JSON, Parquet and Arrow, they choose the columns or nested paths to
+    /// read.
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     columns: Vec<String>,
 
-    /// How numbers mark their fractions [default: chosen from each file's first lines]
+    /// Whether numbers have a decimal point (1.5) or a decimal comma (1,5)
+    ///
+    /// [default: detected]
     #[arg(long, value_name = "MARK")]
     decimal_mark: Option<DecimalMark>,
 
     /// Give columns their types, as in status:int,3-5:float
     ///
     /// The types are text, bytes, json, bool, int, float, decimal(p,s), date, timestamp and timestamp(9). A record with
-    /// a value that does not fit is rejected.
+    /// a value that does not fit its type is rejected. The types of text and CSV input are never guessed.
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     types: Vec<TypeList>,
 
-    /// Read a field that equals TEXT as null. May be repeated
+    /// Read a field that equals TEXT as null, such as NA or ''
+    ///
+    /// Repeat the flag for several such values.
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     null: Vec<String>,
 
-    /// The zone of times that name none, and where their days start, such as Europe/Paris or +08:00 [default: UTC]
+    /// The time zone of timestamps that have none, such as Europe/Paris or +08:00
+    ///
+    /// It also sets where days start, for SQL and for partitions by date.
+    ///
+    /// [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, value_parser = parse_time_zone)]
     time_zone: Option<String>,
 
-    /// Convert input from this encoding, such as gbk or windows-1252, to UTF-8
+    /// Convert the input to UTF-8 from this character set, such as gbk or windows-1252
     #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
     encoding: Option<String>,
 
-    /// Fail on a record larger than this, which is at most 1GiB [default: 64MiB]
+    /// Fail on a record or line that is larger than this, up to 1GiB
+    ///
+    /// [default: 64MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_record: Option<u64>,
 }
@@ -111,16 +133,12 @@ impl ValueEnum for Format {
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(match self {
-            Self::Tsv => {
-                PossibleValue::new("tsv").help("Cut at every tab, or at --separator; quotes and spaces are literal")
-            }
-            Self::Csv => PossibleValue::new("csv").help("RFC 4180, with quoted separators and line breaks"),
+            Self::Tsv => PossibleValue::new("tsv").help("Fields split at tabs or at --separator, with no quoting"),
+            Self::Csv => PossibleValue::new("csv").help("CSV (RFC 4180), with quoted separators and line breaks"),
             Self::Combined => PossibleValue::new("combined").help("An Apache or nginx access log"),
             Self::Jsonl => PossibleValue::new("jsonl").help("JSON Lines: one object on each line"),
-            Self::Parquet => PossibleValue::new("parquet").help("Parquet, which is also known by its first bytes"),
-            Self::Arrow => {
-                PossibleValue::new("arrow").help("An Arrow IPC file or stream, also known by its first bytes")
-            }
+            Self::Parquet => PossibleValue::new("parquet").help("Parquet"),
+            Self::Arrow => PossibleValue::new("arrow").help("An Arrow IPC file or stream"),
         })
     }
 }
@@ -159,12 +177,13 @@ fn parse_separator(text: &str) -> Result<char, String> {
         b"space" => Ok(' '),
         &[byte] if !matches!(byte, b'\n' | b'\r' | b'"') => Ok(byte.into()),
         _ => Err("expected `tab`, `space` or one ASCII character other than a quote or a line break; \
-                  --pattern cuts at anything else"
+                  to split at anything else, use --pattern"
             .to_owned()),
     }
 }
 
-fn parse_time_zone(text: &str) -> Result<String, &'static str> {
+/// Checks a value of `--time-zone`, and returns it as it was typed.
+pub fn parse_time_zone(text: &str) -> Result<String, &'static str> {
     text.parse::<TimeZone>().map(|_| text.to_owned())
 }
 

@@ -16,40 +16,57 @@ use crate::record::Field;
 use crate::storage::Location;
 
 #[derive(Clone, clap::Args)]
-#[group(id = "enrich")]
+#[group(id = "map-options")]
 pub struct MapFlags {
-    /// What to do with each record before any reducer: enrich, join, or a mapping plugin. Repeat it for several steps
+    /// Look each record up in a table, or transform it with a mapping plugin
     ///
-    /// enrich appends what the knowledge has for one field, and turns a record that it lacks into KEY⇥tocrawl.
-    /// join is a left join: it appends the knowledge's other columns, or nulls.
+    /// `join` is a left join. It finds the field --lookup in the first column of --knowledge, and appends that table's
+    /// other columns, or nulls if the key is not there.
+    ///
+    /// `enrich` appends the table's one value to a hit. It turns a miss into two fields, the key and the word tocrawl.
+    ///
+    /// Repeat the flag for several map steps, which run in the order given. Only one may be join or enrich.
     #[arg(long, value_name = "enrich|join|PLUGIN")]
     map: Vec<Step>,
 
-    /// A file whose first column is the key, or mysql://USER@HOST/DATABASE with the password in MYSQL_PWD
+    /// The lookup table for join or enrich: a file, or a MySQL or MariaDB database
+    ///
+    /// Its first column is the key, and it is held in memory. A database is written mysql://USER@HOST/DATABASE, with
+    /// the password in the environment variable MYSQL_PWD.
     #[arg(long, value_name = "FILE|URL", value_hint = ValueHint::FilePath)]
     knowledge: Option<KnowledgeArg>,
 
-    /// Whether the first line of the knowledge names its columns [default: detected]
+    /// Whether the first line of the lookup table's file is a header
+    ///
+    /// [default: detected]
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     knowledge_header: Option<bool>,
 
-    /// The field to look up in the knowledge, or an SQL expression such as "lower(url)"
+    /// The join key: a field of each record, or an SQL expression such as 'lower(url)'
     #[arg(long, value_name = "FIELD|EXPR", allow_negative_numbers = true)]
     lookup: Option<Field>,
 
-    /// Whether a key of the knowledge matches all that is looked up, or its start; the longest wins [default: exact]
+    /// Match the whole key, or the longest key in the lookup table that is a prefix of it
+    ///
+    /// [default: exact]
     #[arg(long = "match", value_name = "exact|prefix", hide_possible_values = true)]
     matching: Option<Match>,
 
-    /// Whether enrich keeps every miss, or only the first of each key [default: all]
+    /// Whether enrich keeps every miss, or only the first miss of each key
+    ///
+    /// [default: all]
     #[arg(long, value_name = "all|once", hide_possible_values = true)]
     misses: Option<Misses>,
 
-    /// The query that gives keys and content [default: select url, content from urlcontent]
+    /// The SQL query that loads the lookup table from the database, with the key as its first column
+    ///
+    /// [default: select url, content from urlcontent]
     #[arg(long, value_name = "SQL")]
     query: Option<String>,
 
-    /// Fail where a smaller share of the records is found; 0% accepts a job without hits
+    /// Fail the job if a smaller share of the records is found in the lookup table, such as 90%
+    ///
+    /// Use 0% to accept a job in which nothing matches.
     #[arg(long, value_name = "P%", value_parser = parse_percent)]
     min_hits: Option<f64>,
 

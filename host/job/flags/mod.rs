@@ -1,27 +1,28 @@
-//! The flags of `host run`, with a file for each heading of its help. The doc comments of the fields are that help.
+//! The flags of `host run`, with a file for each step. The doc comments of the fields are the text of `--help`, and
+//! their first paragraphs are also what shells show as they complete a flag. `cli/help/` has `-h` and the examples.
 
 mod commit;
+mod filter;
 mod input;
 mod map;
 mod reduce;
 mod sandbox;
-mod shape;
 mod spark;
 mod write;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::ValueHint;
+use clap::{Args, ValueHint};
 
 use self::commit::CommitFlags;
-pub use self::input::InputFlags;
+use self::filter::FilterFlags;
+pub use self::input::{InputFlags, parse_time_zone};
 use self::map::MapFlags;
 pub(super) use self::map::names_mapper;
 use self::reduce::ReduceFlags;
 pub use self::reduce::names_reducer;
 pub use self::sandbox::SandboxFlags;
-use self::shape::ShapeFlags;
 use self::spark::SparkFlags;
 use self::write::WriteFlags;
 use crate::base::units::parse_size;
@@ -31,69 +32,135 @@ use crate::engine::{JobSpec, MaxRejects, Writers};
 use crate::output::{PluginSetting, Rejects};
 use crate::storage::Location;
 
-#[derive(Clone, clap::Args)]
+const DEFAULT_OUTPUT: &str = "output";
+
+// The headings of `--help` that have flags of `RunFlags` itself. Headings appear in the order of their first flags.
+const WRITE_HEADING: &str = "Step 6. Format, partition and name the files";
+const COMMIT_HEADING: &str = "Step 7. Commit the output";
+const REJECTS_HEADING: &str = "Rejected records";
+const RESOURCES_HEADING: &str = "Threads and memory";
+pub const GENERAL_HEADING: &str = "Job files and messages";
+
+#[derive(Clone, Args)]
 #[group(id = "job-options")]
 pub struct RunFlags {
-    /// Files, directories, globs or URLs [default: piped standard input]
-    #[arg(id = "input-paths", value_name = "INPUT", value_hint = ValueHint::AnyPath)]
+    /// The files, directories, quoted globs, or s3:// and hdfs:// URLs to read
+    ///
+    /// Compressed files are decompressed. A directory is read recursively, without the names that start with _ or a
+    /// dot.
+    ///
+    /// [default: standard input, also written -]
+    #[arg(id = "input-paths", value_name = "INPUT", value_hint = ValueHint::AnyPath, hide_short_help = true)]
     pub inputs: Vec<Location>,
-    /// The directory to publish, which may hold the job's time, as in out/{time:%Y-%m-%d}; or - for standard output
-    #[arg(short, long, value_name = "DIR", default_value = "output", value_hint = ValueHint::DirPath)]
-    pub output: Location,
-    /// A plugin's file, or the name of an installed or bundled one. Repeat it to chain plugins
-    #[arg(long = "plugin", value_name = "NAME|FILE[@sha256:HASH]")]
-    pub plugins: Vec<String>,
-    /// A plugin's setting
-    #[arg(short = 'D', value_name = "PLUGIN.SETTING=VALUE")]
-    pub settings: Vec<PluginSetting>,
-    /// Another folder to look for plugins in
-    #[arg(long = "plugin-dir", value_name = "DIR", value_hint = ValueHint::DirPath)]
-    pub plugin_dirs: Vec<PathBuf>,
-    /// A TOML file whose keys are these flags' names. Flags override it
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub job: Option<PathBuf>,
-    /// The job's moment, for dated names [default: local time at the start]
-    #[arg(long, value_name = "DATE[THH:MM:SS[±ZONE]]")]
-    pub time: Option<Time>,
-    /// Fail when more records are rejected [default: half of them, or both 100 and 1%]
-    #[arg(long, value_name = "N|P%")]
-    pub max_rejects: Option<MaxRejects>,
-    /// Check the flags, plugins, knowledge, output and the start of each input, and show the plan; write nothing
-    #[arg(long)]
-    pub dry_run: bool,
-    /// Print the summary, or the error, as JSON on standard output
-    #[arg(long)]
-    pub json: bool,
-    /// Show only warnings and errors
-    #[arg(short, long)]
-    pub quiet: bool,
 
-    #[command(flatten, next_help_heading = "Input")]
+    #[command(flatten, next_help_heading = "Step 1. Read and parse the input")]
     input: InputFlags,
-    #[command(flatten, next_help_heading = "Map")]
+    #[command(flatten, next_help_heading = "Step 2. Map: look up, join or transform records")]
     pub map: MapFlags,
-    #[command(flatten, next_help_heading = "Filter and select")]
-    shape: ShapeFlags,
-    #[command(flatten, next_help_heading = "Reduce")]
+    #[command(flatten, next_help_heading = "Step 3. Filter records and select columns")]
+    filter: FilterFlags,
+    #[command(flatten, next_help_heading = "Step 4. Reduce: group, aggregate or deduplicate")]
     reduce: ReduceFlags,
-    #[command(flatten, next_help_heading = "Write")]
+
+    /// Choose the output's format, directories or file names with a plugin
+    ///
+    /// The bundled plugins csv, jsonl, parquet, avro and sequencefile write those formats. partition makes Hive's
+    /// name=value directories, rotate splits files by size, and dated puts the date in their names. Without a plugin,
+    /// each record is written as a line of text. Repeat the flag to chain plugins.
+    ///
+    /// PLUGIN is the name of a bundled or installed plugin, or a .wasm file. Append @sha256:HASH to pin its content.
+    #[arg(long = "plugin", value_name = "PLUGIN", help_heading = WRITE_HEADING)]
+    pub plugins: Vec<String>,
+
+    /// Change a plugin's setting, as in -D rotate.size=64MiB
+    ///
+    /// Repeat the flag for each setting. It also configures the plugins of --map and --reduce.
+    #[arg(short = 'D', value_name = "PLUGIN.SETTING=VALUE", help_heading = WRITE_HEADING)]
+    pub settings: Vec<PluginSetting>,
+
+    /// Search this directory for plugins, before the installed and bundled ones
+    #[arg(long = "plugin-dir", value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = WRITE_HEADING)]
+    pub plugin_dirs: Vec<PathBuf>,
+
+    #[command(flatten, next_help_heading = WRITE_HEADING)]
     write: WriteFlags,
-    #[command(flatten, next_help_heading = "Commit")]
+
+    /// The directory or URL to write the files to, or - for standard output
+    ///
+    /// The path may hold the job's time in strftime form, as in 'out/{time:%Y-%m-%d}'. To get one file and no
+    /// directory, use -o - and redirect it.
+    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_OUTPUT, value_hint = ValueHint::DirPath)]
+    #[arg(help_heading = COMMIT_HEADING)]
+    pub output: Location,
+
+    #[command(flatten, next_help_heading = COMMIT_HEADING)]
     commit: CommitFlags,
 
-    /// Threads to work on [default: all cores]
-    #[arg(long, value_name = "N", value_parser = parse_threads, help_heading = "Resources")]
+    /// Fail the job if more records than this are rejected, as in 0 or 5%
+    ///
+    /// A bad record, which a step cannot parse or handle, is skipped and listed in _rejected/ in the output.
+    ///
+    /// [default: fail above 50%, or above both 100 records and 1%]
+    #[arg(long, value_name = "N|P%", help_heading = REJECTS_HEADING)]
+    pub max_rejects: Option<MaxRejects>,
+
+    /// What _rejected/ says about each rejected record
+    ///
+    /// [default: keep]
+    #[arg(long, value_name = "MODE", help_heading = REJECTS_HEADING)]
+    rejects: Option<Rejects>,
+
+    /// Read flags from a TOML job file
+    ///
+    /// Its keys are the long names of these flags, `input` for the inputs, and a table [settings.PLUGIN] for each
+    /// plugin's settings. Its paths are relative to the file. A flag on the command line overrides the file.
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = GENERAL_HEADING)]
+    pub job: Option<PathBuf>,
+
+    /// Run the job as if at this date or time, such as 2026-09-30 or 2026-09-30T08:00:00+08:00
+    ///
+    /// It is used for {time:…} in paths, for dated file names, and for now() and current_date in SQL. Without an
+    /// offset it is local time.
+    ///
+    /// [default: now]
+    #[arg(long, value_name = "TIME", help_heading = GENERAL_HEADING)]
+    pub time: Option<Time>,
+
+    /// Check the job and show its plan, but write no output
+    ///
+    /// It checks the flags, the plugins, the lookup table, the output and the start of each input file.
+    #[arg(long, help_heading = GENERAL_HEADING)]
+    pub dry_run: bool,
+
+    /// Print the job's summary, or its error, as JSON on standard output
+    #[arg(long, help_heading = GENERAL_HEADING)]
+    pub json: bool,
+
+    /// Print only warnings and errors, without progress, notes or a summary
+    #[arg(short, long, help_heading = GENERAL_HEADING)]
+    pub quiet: bool,
+
+    /// The number of threads that work in parallel
+    ///
+    /// [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = parse_threads, help_heading = RESOURCES_HEADING)]
     pub threads: Option<NonZeroUsize>,
-    /// Input for each map task
-    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = parse_size, help_heading = "Resources")]
-    pub split_size: u64,
-    /// Memory for sorting and buffers; beyond it, records spill to disk
-    #[arg(long, value_name = "SIZE", default_value = "512MiB", value_parser = parse_size, help_heading = "Resources")]
+
+    /// The memory for sorting, aggregating and buffers, beyond which records spill to disk
+    ///
+    /// The lookup table and the plugins' own memory come on top of it.
+    #[arg(long, value_name = "SIZE", default_value = "512MiB", value_parser = parse_size)]
+    #[arg(help_heading = RESOURCES_HEADING)]
     pub memory: u64,
 
-    #[command(flatten, next_help_heading = "Cluster")]
+    /// The size of a split, which is the part of an input file that one map task reads
+    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = parse_size)]
+    #[arg(help_heading = RESOURCES_HEADING)]
+    pub split_size: u64,
+
+    #[command(flatten, next_help_heading = "Run on a Spark cluster")]
     spark: SparkFlags,
-    #[command(flatten, next_help_heading = "Sandbox")]
+    #[command(flatten)]
     sandbox: SandboxFlags,
 }
 
@@ -111,7 +178,7 @@ impl RunFlags {
         Ok(JobSpec {
             query,
             reduce,
-            map: [self.map.into_steps(&input, self.memory)?, self.shape.into_steps(&input)?].concat(),
+            map: [self.map.into_steps(&input, self.memory)?, self.filter.into_steps(&input)?].concat(),
             spark: self.spark.into_spec()?,
             inputs: self.inputs,
             producer: None,
@@ -121,7 +188,7 @@ impl RunFlags {
             plugin_dirs: self.plugin_dirs,
             settings: self.settings,
             sandbox: self.sandbox.into(),
-            write: self.write.into(),
+            write: self.write.into_spec(self.rejects),
             commit: CommitSpec { dry_run: self.dry_run, ..self.commit.into() },
             skip_if_committed: false,
             max_rejects: self.max_rejects,
@@ -138,6 +205,11 @@ impl RunFlags {
         matches!(&self.output, Location::Local(path) if path.as_os_str() == "-")
     }
 
+    /// Whether the job writes where it would without `-o`.
+    pub fn has_default_output(&self) -> bool {
+        matches!(&self.output, Location::Local(path) if path.as_os_str() == DEFAULT_OUTPUT)
+    }
+
     fn check_fits_stdout(&self) -> Result<()> {
         let has_no_commit = "commits nothing";
         let conflicts = [
@@ -148,7 +220,7 @@ impl RunFlags {
             (self.commit.resume, "--resume", "keeps no finished task"),
             (self.spark.clone().into_spec()?.is_some(), "--engine spark", "writes from this machine alone"),
             (self.write.writers == Some(Writers::PerTask), "--writers per-task", "writes one file"),
-            (self.write.rejects == Some(Rejects::Keep), "--rejects keep", "has nowhere to keep rejects"),
+            (self.rejects == Some(Rejects::Keep), "--rejects keep", "has nowhere to keep rejects"),
         ];
         let Some((_, flag, reason)) = conflicts.into_iter().find(|(is_given, ..)| *is_given) else { return Ok(()) };
         Err(Error::usage(format!("{flag} cannot go with -o -, which {reason}")))
@@ -182,19 +254,29 @@ impl RunFlags {
     }
 }
 
+/// Returns a parser for the arguments that follow `host run`.
+pub(super) fn command() -> clap::Command {
+    RunFlags::augment_args(clap::Command::new("host run")).no_binary_name(true).args_override_self(true)
+}
+
+/// Returns a plugin's name or file without any `@sha256:HASH`.
+pub(super) fn without_pin(plugin: &str) -> &str {
+    plugin.split_once("@sha256:").map_or(plugin, |(name, _)| name)
+}
+
 fn parse_threads(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "expected a number from 1; without the flag, all cores are used")
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::{Args, FromArgMatches};
+    use clap::FromArgMatches;
 
     use super::*;
 
     #[test]
     fn the_flags_and_the_specification_have_the_same_defaults() {
-        let matches = RunFlags::augment_args(clap::Command::new("run")).get_matches_from(["run"]);
+        let matches = command().get_matches_from([""; 0]);
         let parsed = RunFlags::from_arg_matches(&matches).unwrap().into_spec().unwrap();
         assert_eq!(format!("{parsed:#?}"), format!("{:#?}", JobSpec::new(Vec::new(), "output".parse().unwrap())));
     }

@@ -1,4 +1,4 @@
-//! The flags that bound what a plugin may use.
+//! The flags that limit what a plugin may use.
 
 use std::time::Duration;
 
@@ -9,42 +9,53 @@ use crate::base::units::{KIB, parse_duration, parse_size};
 use crate::plugin::{MAX_STACK, SandboxLimits};
 
 #[derive(Clone, Debug, Args)]
-#[command(next_help_heading = "Sandbox", about = None, long_about = None)]
+#[command(next_help_heading = "Limits of the plugin sandbox")]
 pub struct SandboxFlags {
-    /// Most memory that an instance of a plugin may have, summed over its memories
+    /// The most memory that one instance of a plugin may use; each thread has its own instance
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = parse_size)]
     plugin_memory: u64,
-    /// Longest that one call to a plugin may compute and sleep
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = parse_duration)]
+
+    /// The longest that one call to a plugin may compute or sleep
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
     plugin_timeout: Duration,
-    /// Size of a plugin's call stack, up to 1MiB
+
+    /// The size of a plugin's call stack, up to 1MiB
     #[arg(long, value_name = "SIZE", default_value = "512KiB", value_parser = parse_stack)]
     plugin_stack: u64,
-    /// Most entries in an instance's tables, summed
+
+    /// The most entries in all the WebAssembly tables of an instance
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     plugin_tables: u32,
-    /// Most core instances inside a plugin; also most memories, and most tables
+
+    /// The most WebAssembly core instances in a plugin, and also the most memories and the most tables
     #[arg(long, value_name = "N", default_value_t = 128)]
     plugin_instances: u32,
-    /// Most handles (streams, timers, resources) that an instance may hold
+
+    /// The most handles (streams, timers and other resources) that an instance may hold
     #[arg(long, value_name = "N", default_value_t = 1_000)]
     plugin_handles: u32,
-    /// Most bytes that one call to a plugin may return
+
+    /// The most bytes that one call to a plugin may return
     #[arg(long, value_name = "SIZE", default_value = "160MiB", value_parser = parse_size)]
     plugin_answer: u64,
-    /// Most bytes that a plugin may print in one call
+
+    /// The most bytes that a plugin may print in one call
     #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = parse_size)]
     plugin_log: u64,
-    /// How much of all that a plugin prints is shown
+
+    /// How much of what a plugin prints is shown; the rest is dropped, and the job goes on
     #[arg(long, value_name = "SIZE", default_value = "64KiB", value_parser = parse_size)]
     plugin_log_shown: u64,
-    /// Size of the largest plugin file
+
+    /// The size of the largest plugin file that may be loaded
     #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = parse_size)]
     plugin_size: u64,
-    /// Most targets that a job may have
+
+    /// The most targets, such as partitions, that a job's routers may send records to
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     max_targets: u32,
-    /// Most targets that one record may go to
+
+    /// The most targets that one record may be sent to
     #[arg(long, value_name = "N", default_value_t = 64)]
     max_fan_out: u32,
 }

@@ -4,19 +4,27 @@ use crate::base::{Error, Result};
 use crate::engine::SparkSpec;
 
 #[derive(Clone, Debug, clap::Args)]
-#[group(id = "spark")]
-#[command(next_help_heading = "Cluster")]
+#[group(id = "spark-options")]
 pub struct SparkFlags {
-    /// Where the tasks run
+    /// Where the job's tasks run
     #[arg(long, value_name = "ENGINE", default_value = "local")]
     engine: Engine,
-    /// Spark's master, such as spark://host:7077 or yarn [default: Spark's own setting]
+
+    /// The URL of Spark's master, such as spark://HOST:7077 or yarn
+    ///
+    /// [default: Spark's own setting]
     #[arg(long, value_name = "URL")]
     master: Option<String>,
-    /// An argument for spark-submit, such as --spark-arg=--executor-cores=4 (repeatable)
+
+    /// Pass an argument to spark-submit, as in --spark-arg=--executor-cores=4
+    ///
+    /// Repeat the flag for each argument.
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     spark_arg: Vec<String>,
-    /// A Spark property, such as spark.speculation=true (repeatable)
+
+    /// Set a Spark property, such as spark.speculation=true
+    ///
+    /// Repeat the flag for each property.
     #[arg(long, value_name = "KEY=VALUE")]
     spark_conf: Vec<String>,
 }
@@ -48,6 +56,7 @@ impl SparkFlags {
                 "--spark-conf takes a Spark property and its value, as in spark.speculation=true",
             ));
         }
+        // Joined by `=`, `--deploy-mode cluster` in two arguments reads as it does in one.
         let arguments =
             format!("{}=", self.spark_arg.iter().chain(&self.spark_conf).cloned().collect::<Vec<_>>().join("="));
         if ["--deploy-mode=cluster=", "spark.submit.deployMode=cluster="].iter().any(|mode| arguments.contains(mode)) {

@@ -9,23 +9,26 @@ use crate::output::{Compression, Rejects};
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "write-options")]
 pub struct WriteFlags {
-    /// Whether all records pass one writer, or each task writes files of its own [default: as the plugins ask]
-    #[arg(long)]
+    /// Whether the tasks share their output files
+    ///
+    /// [default: per-task, unless a plugin asks for one]
+    #[arg(long, value_name = "MODE")]
     pub(super) writers: Option<Writers>,
-    /// Give a task without records its file, as Hadoop does
+
+    /// Write a file even for a task that has no records, as Hadoop does
     #[arg(long)]
     keep_empty: bool,
-    /// Compress the files
+
+    /// Compress the files, and add .gz or .zst to their names
+    ///
+    /// Parquet, Avro and SequenceFile have a setting instead, as in -D parquet.compression=zstd.
     #[arg(long, value_name = "CODEC")]
     compress: Option<Compression>,
-    /// What is published of a rejected record [default: keep]
-    #[arg(long, value_name = "MODE")]
-    pub(super) rejects: Option<Rejects>,
 }
 
-impl From<WriteFlags> for WriteSpec {
-    fn from(flags: WriteFlags) -> Self {
-        Self { writers: flags.writers, keep_empty: flags.keep_empty, compress: flags.compress, rejects: flags.rejects }
+impl WriteFlags {
+    pub(super) fn into_spec(self, rejects: Option<Rejects>) -> WriteSpec {
+        WriteSpec { writers: self.writers, keep_empty: self.keep_empty, compress: self.compress, rejects }
     }
 }
 
@@ -36,8 +39,12 @@ impl ValueEnum for Writers {
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(match self {
-            Self::One => PossibleValue::new("one"),
-            Self::PerTask => PossibleValue::new("per-task"),
+            Self::One => {
+                PossibleValue::new("one").help("One writer takes all records in order, which gives the fewest files")
+            }
+            Self::PerTask => {
+                PossibleValue::new("per-task").help("Each task writes its own files, such as part-m-00003")
+            }
         })
     }
 }
@@ -49,8 +56,8 @@ impl ValueEnum for Rejects {
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(match self {
-            Self::Keep => PossibleValue::new("keep").help("Its place, the reason and its text"),
-            Self::Positions => PossibleValue::new("positions").help("Its place and the step, and none of its text"),
+            Self::Keep => PossibleValue::new("keep").help("Its file and offset, the reason and its text"),
+            Self::Positions => PossibleValue::new("positions").help("Its file, offset and step, and none of its text"),
         })
     }
 }

@@ -7,7 +7,7 @@ const TYPED: &str = "numbers.tsv --types 1-2:int";
 #[test]
 fn inspect_says_whether_a_plugin_asks_for_nulls() {
     let folder = folder();
-    folder.host("plugin inspect avro").succeeds().prints("nulls       told from empty fields");
+    folder.host("plugin inspect avro").succeeds().prints("nulls       distinct from empty fields");
     for (plugin, sees_nulls) in [("avro", true), ("sequencefile", false)] {
         assert_eq!(folder.host(&format!("plugin inspect {plugin} --json")).json()["needs"]["sees_nulls"], sees_nulls);
     }

@@ -57,11 +57,6 @@ fn messages_carry_no_escape_and_no_password() {
 }
 
 #[test]
-fn completions_know_the_flags() {
-    Folder::new().host("completions bash").succeeds().prints("--split-size");
-}
-
-#[test]
 fn a_dry_run_opens_every_input() {
     let folder = Folder::new();
     folder.write("in/a", "text\n").write("in/b.xlsx", b"PK\x03\x04");

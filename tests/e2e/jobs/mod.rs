@@ -5,6 +5,7 @@ mod arithmetic;
 mod balance;
 mod chains;
 mod command_line;
+mod first_mistakes;
 mod golden;
 mod hopeless;
 mod job_file;

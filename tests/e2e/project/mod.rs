@@ -1,5 +1,6 @@
 //! Tests that the commands in the README and the manual print what is shown, and that links lead to existing files.
 
+mod help;
 mod layers;
 
 use std::fs;

@@ -127,9 +127,14 @@ fn write(instance: &mut Instance, batcher: &Batcher, mut file: File) -> Result<V
     Ok(contents)
 }
 
-/// Returns the time per record in nanoseconds, including the calls into the sandbox, and the instance's peak memory.
-/// The time is `None` for a plugin that only names files, since it sees no records.
-pub fn measure(harness: &Harness) -> Result<(Option<f64>, u64)> {
+/// What one role of a plugin costs.
+pub struct Cost {
+    /// The time includes the calls into the sandbox. It is `None` if the plugin sees no records, like a namer.
+    pub ns_per_record: Option<f64>,
+    pub peak_memory: u64,
+}
+
+pub fn measure(harness: &Harness) -> Result<Cost> {
     const BATCH_BYTES: usize = 256 << 10;
     const DURATION: Duration = Duration::from_millis(100);
     if let Some(step) = &harness.step {
@@ -139,11 +144,9 @@ pub fn measure(harness: &Harness) -> Result<(Option<f64>, u64)> {
     let mut instance = harness.plugin.instantiate_muted()?;
     if !roles.routing && !harness.makes_bytes() {
         instance.name(&file)?;
-        return Ok((None, instance.peak_memory()));
+        return Ok(Cost { ns_per_record: None, peak_memory: instance.peak_memory() });
     }
-    let sample_bytes: usize = harness.sample.iter().flatten().map(|cell| cell.as_ref().map_or(0, Vec::len) + 1).sum();
-    let count = (harness.sample.len() * BATCH_BYTES).div_ceil(sample_bytes.max(1));
-    let records = harness.repeat_sample(count.min(Selector::MAX_BATCH_RECORDS));
+    let records = harness.repeat_sample(harness.records_in(BATCH_BYTES).min(Selector::MAX_BATCH_RECORDS));
     let batch = |selection| Batcher::new(harness, &records, selection, usize::MAX).map(|batcher| batcher.batch_at(0));
     let to_route = roles.routing.then(|| batch(&needs.to_route)).transpose()?;
     let to_write = harness.makes_bytes().then(|| batch(&needs.to_write)).transpose()?;
@@ -167,5 +170,5 @@ pub fn measure(harness: &Harness) -> Result<(Option<f64>, u64)> {
         best = best.min(round.elapsed());
     }
     let timed = to_route.iter().chain(&to_write).map(|batch| batch.record_ends.len()).min().unwrap_or(1);
-    Ok((Some(best.as_nanos() as f64 / timed as f64), instance.peak_memory()))
+    Ok(Cost { ns_per_record: Some(best.as_nanos() as f64 / timed as f64), peak_memory: instance.peak_memory() })
 }

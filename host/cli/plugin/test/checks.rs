@@ -13,9 +13,9 @@ use crate::plugin::{File, Target};
 const LARGE_RECORD_BYTES: usize = 8 * MIB as usize;
 /// How many of a wide record's leading fields are altered, one at a time.
 const MAX_ALTERED_FIELDS: usize = 64;
-const RECORDS_COMPARED: usize = 500;
+pub const RECORDS_COMPARED: usize = 500;
 const INVALID_UTF8: [&[u8]; 3] = [b"\xff\xfe", b"\xd5\xc5\xc8\xfd", b"cut short \xe5\xbc"];
-const BATCH_SIZES: [usize; 2] = [1, 7];
+pub const BATCH_SIZES: [usize; 2] = [1, 7];
 
 pub struct Check {
     pub name: &'static str,
@@ -62,7 +62,7 @@ fn failure(message: String) -> Result<()> {
     Err(Error::new(Kind::PluginInvalid, message))
 }
 
-fn show_record(record: &Record) -> String {
+pub fn show_record(record: &Record) -> String {
     let cells: Vec<_> = record.iter().map(|cell| cell.as_deref().unwrap_or(b"<null>")).collect();
     quote(cells.join(&b'\t'))
 }

@@ -61,6 +61,12 @@ impl Harness {
         self.sample.iter().cycle().take(count).cloned().collect()
     }
 
+    /// Returns how many records of the repeated sample make up `bytes`.
+    pub fn records_in(&self, bytes: usize) -> usize {
+        let sample_bytes: usize = self.sample.iter().flatten().map(|cell| cell.as_ref().map_or(0, Vec::len) + 1).sum();
+        (self.sample.len() * bytes).div_ceil(sample_bytes.max(1))
+    }
+
     /// Returns `records` as a chunk. They come from no input, so all their facts are missing. Any fact can be missing
     /// in a real job too.
     pub fn chunk(&self, records: &[Record]) -> Records {

@@ -28,18 +28,18 @@ const MAX_FILES_SHOWN: usize = 40;
 pub struct Args {
     #[command(flatten)]
     plugin_args: PluginArgs,
-    /// A small input file [default: made-up names and scores]
+    /// A small input file [default: generated names and scores]
     sample: Option<PathBuf>,
-    /// Fail when more of the sample's records are rejected [default: as in `host run`; 100% of a made-up sample]
+    /// Fail if more records are rejected [default: as in a job, or 100% without a sample]
     #[arg(long, value_name = "N|P%")]
     max_rejects: Option<MaxRejects>,
-    /// Print JSON
+    /// Print the report as JSON
     #[arg(long)]
     json: bool,
-    #[command(flatten, next_help_heading = "Input")]
+    #[command(flatten, next_help_heading = "Read and parse the sample")]
     input: InputFlags,
-    #[command(flatten)]
-    reduce: steps::ReduceFlags,
+    #[command(flatten, next_help_heading = "Group the sample for a reducer")]
+    reducer: steps::ReducerArgs,
     #[command(flatten)]
     sandbox: SandboxFlags,
 }
@@ -88,8 +88,8 @@ pub fn run(args: Args, terminal: &Terminal) -> Result<Response> {
     }
     let failures = checks.iter().filter(|check| !check.passed).count() as u64;
     let costs = harnesses.iter().filter(|_| failures == 0).map(batches::measure).collect::<Result<Vec<_>>>()?;
-    let ns_per_record = costs.iter().filter_map(|cost| cost.0).reduce(|sum, time| sum + time);
-    let peak_memory = costs.iter().map(|cost| cost.1).max();
+    let ns_per_record = costs.iter().filter_map(|cost| cost.ns_per_record).reduce(|sum, time| sum + time);
+    let peak_memory = costs.iter().map(|cost| cost.peak_memory).max();
     let name = plugin.description().name.clone();
     let report = TestReport { name, passed: failures == 0, checks, files, ns_per_record, peak_memory };
     let response = if args.json { Response::json(&report)? } else { Response::text(report.lines().join("\n")) };

@@ -31,7 +31,7 @@ pub struct SampleFile {
 pub fn create_temp_dir() -> Result<TempDir> {
     let directory =
         tempfile::Builder::new().prefix("outform-test-").permissions(Permissions::from_mode(0o700)).tempdir();
-    directory.io_context("create", "a temporary folder")
+    directory.io_context("create", "a temporary directory")
 }
 
 /// Writes a synthetic sample of names and scores into `directory`, and returns its path.
@@ -51,10 +51,10 @@ pub fn run_job(args: &Args, roles: Roles, sample: &Path, directory: &mut TempDir
     let name = &args.plugin_args.plugin;
     let spec = JobSpec {
         map: Vec::from_iter(roles.mapping.then(|| StepSpec::Plugin(name.clone()))),
-        reduce: roles.reducing.then(|| args.reduce.spec(name)),
+        reduce: roles.reducing.then(|| args.reducer.spec(name)),
         plugins: Vec::from_iter(roles.shapes_files().then(|| name.clone())),
         settings: args.plugin_args.settings.clone(),
-        plugin_dirs: args.plugin_args.plugin_dir.clone(),
+        plugin_dirs: args.plugin_args.plugin_dirs.clone(),
         max_rejects,
         input: args.input.clone().into(),
         sandbox: args.sandbox.clone().into(),
@@ -82,7 +82,7 @@ pub fn read(args: &Args, plugin: &Plugin, path: &Path, env: Env) -> Result<(Outp
     // A nested value is read only if it is named. A plugin that refuses to start without columns names none.
     let configured = Vec::from_iter(args.plugin_args.configure_without_input(plugin).ok());
     required.merge(ConfiguredPlugins::from(configured).required_columns());
-    required.used.extend(args.reduce.spec("").key);
+    required.used.extend(args.reducer.given_key());
     for role in [StepRole::Mapping, StepRole::Reducing].into_iter().filter(|&role| plugin.roles().has(role)) {
         if let Ok(Shape { selection: Selection::Fields(fields), .. }) = args.plugin_args.declare(plugin, role) {
             required.used_later.extend(fields.iter().filter_map(Field::from_plugin));

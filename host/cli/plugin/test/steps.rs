@@ -4,38 +4,41 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Args;
-use super::checks::{self, Check, takes_bytes, takes_text};
+use super::batches::Cost;
+use super::checks::{self, BATCH_SIZES, Check, RECORDS_COMPARED, show_record, takes_bytes, takes_text};
 use super::harness::{self, Harness, Record};
-use crate::base::{Context, Error, Kind, Result, quote};
+use crate::base::{Context, Error, Kind, Result};
 use crate::map::plugin::{Maker, StepBuilder, StepJob, StepPlugin};
 use crate::output::{OutputSpec, Selector};
 use crate::plugin::{Batch, Groups, Instance, Plugin, StepRole};
-use crate::record::{FieldList, Records, Schema, Schemas};
+use crate::record::{Field, FieldList, Records, Schema, Schemas};
 use crate::reduce::{Operation, ReduceSpec, SortList};
 
-const RECORDS_COMPARED: usize = 500;
-const BATCH_SIZES: [usize; 2] = [1, 7];
 /// The most records of a step that the next role is tested with.
 const MAX_SAMPLE_RECORDS: usize = 1000;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Reduce", about = None, long_about = None)]
-pub struct ReduceFlags {
-    /// A reducer's key [default: the first field]
+pub struct ReducerArgs {
+    /// The fields to group by [default: the first field]
     #[arg(long, value_name = "FIELDS", allow_hyphen_values = true)]
     key: Vec<FieldList>,
-    /// The order of each key's records
+    /// Sort the records within each group by these fields [default: the order of the input]
     #[arg(long, value_name = "FIELDS", allow_hyphen_values = true)]
     within: Vec<SortList>,
 }
 
-impl ReduceFlags {
+impl ReducerArgs {
+    /// Returns the fields of `--key`, without the default.
+    pub fn given_key(&self) -> Vec<Field> {
+        self.key.iter().flat_map(|list| list.0.clone()).collect()
+    }
+
     /// Returns how a job reduces with the plugin `name`.
     pub fn spec(&self, name: &str) -> ReduceSpec {
         ReduceSpec {
             operation: Operation::Sort,
             plugin: Some(name.to_owned()),
-            key: self.key.iter().flat_map(|list| list.0.clone()).collect(),
+            key: self.given_key(),
             within: self.within.iter().flat_map(|list| list.0.clone()).collect(),
             value: Vec::new(),
             reducers: None,
@@ -87,9 +90,9 @@ pub fn harnesses(
         time_zone: spec.time_zone.clone(),
         settings: args.plugin_args.settings.clone(),
     };
-    let mut harnesses = Vec::new();
+    let (reducer, mut harnesses) = (args.reducer.spec(&args.plugin_args.plugin), Vec::new());
     for role in [StepRole::Mapping, StepRole::Reducing].into_iter().filter(|&role| plugin.roles().has(role)) {
-        let key = if role == StepRole::Reducing { args.reduce.spec("").key_fields() } else { Vec::new() };
+        let key = if role == StepRole::Reducing { reducer.key_fields() } else { Vec::new() };
         let input = Arc::new(spec.schemas.clone());
         let step = StepBuilder::for_job(plugin, role, &job, context).bind(&input, &key)?;
         let made = run(&step, &groups_of(&step, &sample), usize::MAX)?.made.into_iter().flatten();
@@ -134,20 +137,22 @@ fn groups_of(step: &StepPlugin, records: &[Record]) -> Vec<Vec<Record>> {
 struct Outcome {
     /// For each record of each group, the records that were made of it.
     made: Vec<Vec<Vec<Record>>>,
-    /// The same with the reasons of the rejects.
+    /// For each record of each group, the reasons why it was rejected.
     reasons: Vec<Vec<Vec<String>>>,
     /// The time in the plugin's calls.
     time: Duration,
     peak_memory: u64,
 }
 
+/// Passes `groups` through a fresh instance, in batches of at most `batch_size` records.
 fn run(step: &StepPlugin, groups: &[Vec<Record>], batch_size: usize) -> Result<Outcome> {
     let (mut chunk, paths) = (chunk_of(step, groups.iter().flatten()), ["sample".to_owned()]);
     let group_of: Vec<usize> = groups.iter().enumerate().flat_map(|(index, group)| vec![index; group.len()]).collect();
     let (made, reasons) = (vec![Vec::new(); groups.len()], vec![Vec::new(); groups.len()]);
     let mut outcome = Outcome { made, reasons, time: Duration::ZERO, peak_memory: 0 };
     let (mut maker, key_selector) = (Maker::muted(step)?, step.key_selector()?);
-    // The maker is shown one source at a time, so that what it makes can be told apart.
+    // The plugin is offered whole batches of `rows`, but the maker gets a chunk of one source record at a time, so that
+    // each record that it makes can be traced to its source.
     let mut rows = std::mem::take(&mut chunk.rows);
     for (next, &group) in group_of.iter().enumerate() {
         let (mut made, mut finished) = (Vec::new(), 0);
@@ -209,9 +214,7 @@ fn same_records(harness: &Harness) -> Result<()> {
         let differs = |&at: &usize| found.made[at] != expected.made[at] || found.reasons[at] != expected.reasons[at];
         let Some(index) = (0..groups.len()).find(differs) else { return Ok(()) };
         let (what, unit) = if maps(harness) { ("", "record") } else { ("the group of ", "group") };
-        let record = quote(
-            groups[index][0].iter().map(|cell| cell.as_deref().unwrap_or_default()).collect::<Vec<_>>().join(&b'\t'),
-        );
+        let record = show_record(&groups[index][0]);
         let message = format!("{what}record {record} gave other records {how}; they must depend on that {unit} alone");
         Err(Error::new(Kind::PluginInvalid, message))
     };
@@ -224,14 +227,13 @@ fn same_records(harness: &Harness) -> Result<()> {
     compare(backwards, "in reverse order".to_owned())
 }
 
-/// Returns the time per record in nanoseconds, including the calls into the sandbox, and the instance's peak memory.
-pub fn measure(harness: &Harness, step: &StepPlugin) -> Result<(Option<f64>, u64)> {
+pub fn measure(harness: &Harness, step: &StepPlugin) -> Result<Cost> {
     const BYTES: usize = 1 << 20;
-    let sample_bytes: usize = harness.sample.iter().flatten().map(|cell| cell.as_ref().map_or(0, Vec::len) + 1).sum();
-    let count = (harness.sample.len() * BYTES).div_ceil(sample_bytes.max(1)).min(4 * Selector::MAX_BATCH_RECORDS);
+    let count = harness.records_in(BYTES).min(4 * Selector::MAX_BATCH_RECORDS);
     let groups = groups_of(step, &harness.repeat_sample(count));
     let (one, other) = (run(step, &groups, usize::MAX)?, run(step, &groups, usize::MAX)?);
     // The faster round is reported, since other processes disturbed it less.
     let records = Some(groups.iter().map(Vec::len).sum::<usize>()).filter(|&records| records > 0);
-    Ok((records.map(|records| one.time.min(other.time).as_nanos() as f64 / records as f64), one.peak_memory))
+    let ns_per_record = records.map(|records| one.time.min(other.time).as_nanos() as f64 / records as f64);
+    Ok(Cost { ns_per_record, peak_memory: one.peak_memory })
 }

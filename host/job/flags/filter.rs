@@ -7,18 +7,23 @@ use crate::map::filter::FilterSpec;
 use crate::map::select::SelectSpec;
 
 #[derive(Clone, clap::Args)]
-#[group(id = "shape")]
-pub struct ShapeFlags {
-    /// Keep the records for which an SQL condition is true, as in "status >= 500 and path like '/api/%'"
+#[group(id = "filter-options")]
+pub struct FilterFlags {
+    /// Keep only the records for which an SQL condition is true
+    ///
+    /// For example, "status >= 500 and path like '/api/%'". Expressions are written as in DuckDB, and #3 is the third
+    /// field.
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     condition: Option<String>,
 
-    /// The columns to keep or work out, in SQL, as in "* exclude (ip), bytes / 1024 as kb"; #3 is the third field
+    /// Choose, rename, drop or compute columns, as in SQL's SELECT
+    ///
+    /// For example, 'id, total * 100 as cents' or '* exclude (ip)'.
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     select: Option<String>,
 }
 
-impl ShapeFlags {
+impl FilterFlags {
     /// Returns the steps that follow those of `--map`, in the order in which they run.
     pub(super) fn into_steps(self, input: &InputSpec) -> Result<Vec<StepSpec>> {
         let filter = self.condition.map(|text| FilterSpec::parse(&text, input.time_zone.clone()).map(StepSpec::Filter));
