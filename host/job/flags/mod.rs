@@ -96,7 +96,7 @@ pub struct RunFlags {
     #[command(flatten, next_help_heading = COMMIT_HEADING)]
     commit: CommitFlags,
 
-    /// Fail the job if more records than this are rejected, as in 0 or 5%
+    /// Fail the job if more records than this are rejected, such as 0 or 5%
     ///
     /// A bad record, which a step cannot parse or handle, is skipped and listed in _rejected/ in the output.
     ///

@@ -39,9 +39,7 @@ impl ValueEnum for Writers {
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(match self {
-            Self::One => {
-                PossibleValue::new("one").help("One writer takes all records in order, which gives the fewest files")
-            }
+            Self::One => PossibleValue::new("one").help("One writer takes all the records, in order"),
             Self::PerTask => {
                 PossibleValue::new("per-task").help("Each task writes its own files, such as part-m-00003")
             }

@@ -135,8 +135,8 @@ fn s3_client(bucket: &str, settings: &StoreSettings, is_granted: bool) -> Result
     built.map_err(|error| Error::usage(format!("cannot use s3://{bucket}: {}", super::cause(&error))))
 }
 
-/// Checks the settings, and returns a builder that has them. `is_granted` says that they are those of a store in a batch
-/// file.
+/// Checks the settings, and returns a builder that has them. `is_granted` says that they are those of a store in a
+/// batch file.
 pub fn s3_builder(bucket: &str, settings: &StoreSettings, is_granted: bool) -> Result<AmazonS3Builder> {
     if bucket.is_empty() || !bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) {
         return Err(Error::usage(format!("s3://{bucket} names no bucket"))

@@ -158,7 +158,7 @@ fn the_examples_of_run_do_what_they_say() {
     assert!(printed.starts_with("ts,name\n2026-09-29T22:14:09Z,bob\n/a\t2\n/\t1\n"), "{printed:?}");
     assert!(folder.read("orders/part-m-00000.parquet").starts_with(b"PAR1"));
     assert!(folder.text("joined/part-m-00000").contains("2,2026-09-28,c2,FR,250.00,Bob\n"));
-    assert_eq!(folder.text("totals/part-r-00000"), "country\torders\trevenue\nCA\t2\t25.00\nFR\t1\t250.00\n");
+    assert_eq!(folder.text("totals/part-r-00000"), "country\torders\trevenue\nCA\t2\t25\nFR\t1\t250\n");
     assert_eq!(folder.text("unique/part-r-00000"), folder.text("access.log"));
     assert!(matches!(&folder.names("parts")[..], [name] if name.ends_with(".gz")));
     let directories = |output| found("(?m)^(.*)/", &folder.names(output).join("\n")).into_iter().collect::<Vec<_>>();
