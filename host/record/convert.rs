@@ -23,6 +23,26 @@ pub struct Notation {
     pub is_plain: bool,
 }
 
+impl Notation {
+    /// Returns what to add to the reason to reject `text` as a number. It does not ask for a mark that has been stated.
+    #[cold]
+    pub fn advice(self, text: &[u8]) -> String {
+        if self.is_stated && !decimal::looks_null(text) { String::new() } else { decimal::advice(text) }
+    }
+
+    /// Returns the reason to reject a number that [may be grouped](Decimal::may_be_grouped), with a remedy for either
+    /// meaning of its point. `declared` is the type that `--types` gives it.
+    #[cold]
+    pub fn ambiguity(text: &[u8], declared: Option<Type>) -> String {
+        let remedy = match declared {
+            Some(Type::Int) => "give --decimal-mark comma".to_owned(),
+            Some(kind) => format!("drop its type from --types, and use replace(COLUMN, '.', '')::{kind} in --select"),
+            None => "remove it first, as in replace(COLUMN, '.', '')::decimal(18,2)".to_owned(),
+        };
+        format!("{}; if it marks thousands, {remedy}", decimal::ambiguity(&quote(text)))
+    }
+}
+
 /// Converts text to values, with a job's zone and time. All threads share one, which gives each warning once.
 pub struct Converter {
     format: Format,
@@ -63,7 +83,7 @@ impl Converter {
             (Type::Timestamp | Type::TimestampNanos, text) => self.timestamp(text)?,
             (_, text) => number(text, kind, notation)?,
         };
-        value.ok_or_else(|| mismatch(field, kind))
+        value.ok_or_else(|| mismatch(field, kind, notation))
     }
 
     /// Returns the instant at which clocks in the job's zone show `local`, if that is in the years 0 to 9999.
@@ -161,7 +181,7 @@ fn number(
         Some(number) if decimal_comma && number.may_be_grouped && is_stated && kind == Type::Int => {
             Ok(kind.convert(Decimal { exponent: 3, ..number }))
         }
-        Some(number) if decimal_comma && number.may_be_grouped => Err(decimal::ambiguity(&quote(text))),
+        Some(number) if decimal_comma && number.may_be_grouped => Err(Notation::ambiguity(text, Some(kind))),
         Some(number) if kind == Type::Int && number.may_be_thousands() && !(is_stated || is_plain) => {
             Err(decimal::ambiguity_of_thousands(&quote(text)))
         }
@@ -186,14 +206,14 @@ fn is_json(field: &[u8]) -> bool {
 }
 
 #[cold]
-fn mismatch(field: &[u8], kind: Type) -> String {
+fn mismatch(field: &[u8], kind: Type, notation: Notation) -> String {
     let advice = match kind {
         Type::Text => "; name the input's encoding with --encoding, or give the column the type bytes".to_owned(),
         _ if kind != Type::Json && matches!(field, [b'"', .., b'"']) => "; --format csv removes the quotes".to_owned(),
         _ if kind.is_time() && field.starts_with(b"0000-00-00") => {
             format!("; if it stands for no value, as in MySQL, give --null {}", quote(field))
         }
-        _ if kind.is_number() || decimal::looks_null(field) => decimal::advice(field),
+        _ if kind.is_number() || decimal::looks_null(field) => notation.advice(field),
         _ if kind.is_time() => written_time::advice(decimal::trim(field)).to_owned(),
         _ => String::new(),
     };

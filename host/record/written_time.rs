@@ -1,5 +1,6 @@
 //! Reads the dates and times that people and spreadsheets write, where the order of day and month is beyond doubt.
 
+use chrono::format::{self, Parsed, StrftimeItems};
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 
 /// Wherever a date is written with points and its year last, its day comes first.
@@ -29,10 +30,21 @@ pub fn parse(text: &[u8]) -> Option<NaiveDateTime> {
 pub fn advice(text: &[u8]) -> &'static str {
     let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     match (digits(text), &text[digits(text)..]) {
+        _ if str::from_utf8(text).is_ok_and(is_past_end_of_month) => "; its month has no such day",
         (1 | 2, [b'/' | b'-', rest @ ..]) if digits(rest) > 0 => {
             "; its day or its month may come first, so save it with the year first"
         }
         (5, [] | [b'.', ..]) => "; if it is a spreadsheet's number of a day, save it as a date",
         _ => "; the manual's page on types lists the forms that are read",
     }
+}
+
+/// Whether `text` starts with a date in a known form, but with a day that its month lacks, such as `31.02.2026`.
+fn is_past_end_of_month(text: &str) -> bool {
+    DATES.iter().any(|form| {
+        let mut parsed = Parsed::new();
+        format::parse_and_remainder(&mut parsed, text, StrftimeItems::new(form)).is_ok()
+            && parsed.year().is_some_and(|year| (1000..=9999).contains(&year))
+            && parsed.to_naive_date().is_err()
+    })
 }

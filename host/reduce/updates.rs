@@ -11,7 +11,7 @@ use crate::base::decimal::{self, Decimal};
 use crate::base::quote;
 use crate::base::value::Type;
 use crate::expr::{Exact, MAX_SCALE};
-use crate::record::{Dialect, Locator, Records, Row, Span};
+use crate::record::{Dialect, Locator, Notation, Records, Row, Span};
 
 /// The number of shards of a task's hash table. Threads combine into different shards at the same time.
 pub const SHARDS: usize = 16;
@@ -124,7 +124,7 @@ impl Updates {
                     pooled = both.or(Some(number));
                 }
                 None if cell.is_null() || decimal::is_null(field) => self.values.push(None),
-                None => return Err(bad_value_reason(field, dialect)),
+                None => return Err(bad_value_reason(field, dialect, reducer.is_mark_stated)),
             }
         }
         self.values.extend(pooled.map(Some));
@@ -141,12 +141,13 @@ impl Updates {
 
 /// Returns the reason to reject a record whose value cannot be parsed.
 #[cold]
-fn bad_value_reason(value: &[u8], dialect: Dialect) -> String {
+fn bad_value_reason(value: &[u8], dialect: Dialect, is_stated: bool) -> String {
+    let notation = Notation { is_stated, ..Notation::default() };
     match Decimal::parse(value, dialect.has(Dialect::DECIMAL_COMMA)) {
-        Some(number) if number.may_be_grouped => decimal::ambiguity(&quote(value)),
+        Some(number) if number.may_be_grouped => Notation::ambiguity(value, None),
         Some(number) if number.fraction.len() as i64 - i64::from(number.exponent) > MAX_SCALE.into() => {
             format!("{} has more than {MAX_SCALE} decimal places", quote(value))
         }
-        _ => format!("{} is not a number of up to 38 digits{}", quote(value), decimal::advice(value)),
+        _ => format!("{} is not a number of up to 38 digits{}", quote(value), notation.advice(value)),
     }
 }

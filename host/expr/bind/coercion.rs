@@ -49,13 +49,13 @@ impl Binder<'_> {
     /// Only a failure of the cast itself gives null, and not one of its operand.
     pub(super) fn try_cast(&self, node: Node, to: Kind, place: Span) -> Result<Node> {
         let node = self.before_cast(node, to);
-        let from = node.kind;
+        let (from, mark) = (node.kind, node.mark);
         if from == to || !cast::is_possible(from, to) {
             return self.cast(node, to, place);
         }
         self.apply(
             Box::new(move |workspace, arguments| {
-                let outcome = cast::cast(&arguments[0], from, to, workspace);
+                let outcome = cast::cast(&arguments[0], from, mark, to, workspace);
                 outcome.or_else(|fault| if fault.is_limit() { Err(fault) } else { Ok(Datum::Null) })
             }),
             vec![node],

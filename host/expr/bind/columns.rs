@@ -6,7 +6,7 @@ use super::Binder;
 use crate::base::units::show_count;
 use crate::base::value::Type;
 use crate::base::{Error, Result, mask_passwords, quote};
-use crate::expr::eval::{Input, Node, Op};
+use crate::expr::eval::{Input, Mark, Node, Op};
 use crate::expr::functions::json;
 use crate::expr::source::nearest;
 use crate::expr::syntax::{Expression, Syntax, identifier};
@@ -100,26 +100,27 @@ impl Binder<'_> {
     fn extraction(&mut self, locator: Locator, keys: Vec<String>, place: Span) -> Result<Node> {
         let column = self.field(locator, place);
         let json = if column.kind == Kind::Json { column } else { self.cast(column, Kind::Json, place)? };
-        self.apply(
+        let value = self.apply(
             Box::new(move |workspace, arguments: &[Datum]| json::extract(arguments[0].bytes(), &keys, workspace)),
             vec![json],
             Kind::Untyped,
             place,
-        )
+        )?;
+        Ok(Node { mark: Mark::OfUntyped, ..value })
     }
 
     fn earlier(&mut self, output: usize, place: Span) -> Node {
         let node = &self.program.outputs[output].0;
-        let kind = node.kind;
+        let (kind, mark) = (node.kind, node.mark);
         let op = match (&node.op, node.as_constant()) {
-            (_, Some(datum)) => return Node::constant(datum, kind, place),
+            (_, Some(datum)) => return Node { mark, ..Node::constant(datum, kind, place) },
             (Op::Field(input, kind), _) => Op::Field(*input, *kind),
             _ => {
                 self.program.reuses_outputs = true;
                 Op::Earlier(output)
             }
         };
-        Node { op, operands: Vec::new(), kind, place }
+        Node { op, operands: Vec::new(), kind, place, mark }
     }
 
     pub(super) fn field(&mut self, locator: Locator, place: Span) -> Node {
@@ -137,7 +138,12 @@ impl Binder<'_> {
         });
         let column_type = self.schemas.type_of(&locator);
         let op = Op::Field(input, column_type.filter(|&kind| !Type::is_verbatim(kind)));
-        Node { op, operands: Vec::new(), kind: Kind::of(column_type), place }
+        let mark = match column_type {
+            None if !self.with_points.contains(&locator.primary) => Mark::OfUntyped,
+            Some(Type::Text) => Mark::OfText,
+            _ => Mark::Point,
+        };
+        Node { op, operands: Vec::new(), kind: Kind::of(column_type), place, mark }
     }
 
     fn locate_number(&self, position: Position, place: Span) -> Result<Locator> {

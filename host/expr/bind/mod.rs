@@ -4,6 +4,7 @@ mod arithmetic;
 mod calls;
 mod coercion;
 mod columns;
+mod marks;
 mod patterns;
 mod predicates;
 mod times;
@@ -13,7 +14,7 @@ use std::sync::{Arc, Once, OnceLock};
 
 use self::coercion::Parameter;
 use super::environment::{Environment, TimeSettings};
-use super::eval::{Function, Node, Op, Program};
+use super::eval::{Function, Mark, Node, Op, Program};
 use super::source::Source;
 use super::syntax::{Expression, Syntax, Tree};
 use super::values::{Datum, Kind};
@@ -167,7 +168,13 @@ impl<'a> Binder<'a> {
         self.combine(tree, operands)
     }
 
-    fn combine(&mut self, tree: &Tree, mut operands: Vec<Node>) -> Result<Node> {
+    fn combine(&mut self, tree: &Tree, operands: Vec<Node>) -> Result<Node> {
+        let mark = marks::of_result(&tree.syntax, &operands);
+        let node = self.operation(tree, operands)?;
+        Ok(Node { mark: mark.unwrap_or(node.mark), ..node })
+    }
+
+    fn operation(&mut self, tree: &Tree, mut operands: Vec<Node>) -> Result<Node> {
         let (syntax, place) = (&tree.syntax, tree.place);
         match syntax {
             Syntax::Null => Ok(Node::constant(Datum::Null, Kind::Null, place)),
@@ -200,7 +207,7 @@ impl<'a> Binder<'a> {
 
     /// Returns the node, or its value if its operands are constant. A constant that has no value is an error.
     fn node(&self, op: Op, operands: Vec<Node>, kind: Kind, place: Span) -> Result<Node> {
-        let node = Node { op, operands, kind, place };
+        let node = Node { op, operands, kind, place, mark: Mark::None };
         if node.operands.iter().any(|operand| operand.as_constant().is_none()) {
             return Ok(node);
         }

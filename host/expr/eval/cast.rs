@@ -3,7 +3,7 @@
 use chrono::{NaiveDate, NaiveDateTime};
 
 use super::arithmetic::{exact, int};
-use super::{Fault, Outcome, Workspace, spelling, utf8};
+use super::{Fault, Mark, Outcome, Workspace, spelling, utf8};
 use crate::base::decimal::{self, Decimal, Ungrouped};
 use crate::base::timestamp::{self, Moment};
 use crate::base::value::{self, Value};
@@ -31,9 +31,9 @@ pub fn small_whole(digits: &[u8]) -> Option<i64> {
 }
 
 #[inline]
-pub fn cast<'a>(datum: &Datum<'a>, from: Kind, to: Kind, workspace: &mut Workspace<'a>) -> Outcome<'a> {
+pub fn cast<'a>(datum: &Datum<'a>, from: Kind, mark: Mark, to: Kind, workspace: &mut Workspace<'a>) -> Outcome<'a> {
     match datum {
-        Datum::Bytes(text) if from.is_textual() => from_text(text, from, to, workspace),
+        Datum::Bytes(text) if from.is_textual() => from_text(text, from, mark, to, workspace),
         _ => from_value(*datum, from, to, workspace),
     }
 }
@@ -83,8 +83,9 @@ fn from_float(number: f64, to: Kind) -> Option<Datum<'static>> {
     }
 }
 
-fn from_text<'a>(text: &'a [u8], from: Kind, to: Kind, workspace: &mut Workspace<'a>) -> Outcome<'a> {
+fn from_text<'a>(text: &'a [u8], from: Kind, mark: Mark, to: Kind, workspace: &mut Workspace<'a>) -> Outcome<'a> {
     let (environment, trimmed) = (workspace.environment, decimal::trim(text));
+    let is_untyped = from == Kind::Untyped || (mark == Mark::OfUntyped && to.is_number());
     let converted = match to {
         Kind::Untyped | Kind::Null => Some(Datum::Bytes(text)),
         Kind::Bytes if from == Kind::Untyped => Some(Datum::Bytes(text)),
@@ -92,9 +93,9 @@ fn from_text<'a>(text: &'a [u8], from: Kind, to: Kind, workspace: &mut Workspace
         Kind::Text => return utf8(Datum::Bytes(text)).map(|_| Datum::Bytes(text)),
         _ if from == Kind::Json && to != Kind::Json => {
             let scalar = json::extract(text, &[], workspace)?;
-            return cast(&scalar, Kind::Text, to, workspace);
+            return cast(&scalar, Kind::Text, Mark::Point, to, workspace);
         }
-        _ if from == Kind::Untyped && is_absent(trimmed, to) => Some(Datum::Null),
+        _ if is_untyped && is_absent(trimmed, to) => Some(Datum::Null),
         Kind::Json => json::is_valid(text, workspace).then_some(Datum::Bytes(text)),
         Kind::Bool => read_bool(if from == Kind::Untyped { trimmed } else { text }),
         Kind::Interval => Interval::parse(text).map(Datum::Interval),
@@ -106,7 +107,8 @@ fn from_text<'a>(text: &'a [u8], from: Kind, to: Kind, workspace: &mut Workspace
         }
         Kind::Date => read_date(trimmed, environment),
         Kind::Timestamp | Kind::TimestampNanos => read_instant(trimmed, environment).map(Datum::Timestamp),
-        _ => read_number(trimmed, to, if from == Kind::Untyped { workspace.notation } else { Notation::default() })?,
+        _ if is_untyped || mark == Mark::OfText => read_number(trimmed, to, workspace.notation)?,
+        _ => read_number(trimmed, to, Notation::default())?,
     };
     converted.ok_or(Fault::NotA(to))
 }

@@ -4,6 +4,7 @@ use super::workspace::{MAX_RECORD_BYTES, MAX_VALUE_BYTES};
 use crate::base::units::show_size;
 use crate::base::{decimal, quote};
 use crate::expr::values::{Datum, Kind};
+use crate::record::Notation;
 
 pub type Outcome<'a> = Result<Datum<'a>, Fault>;
 
@@ -32,16 +33,16 @@ impl Fault {
         matches!(self, Self::ValueTooLarge | Self::RecordTooLarge)
     }
 
-    /// `operand` is the text of the first operand.
+    /// `operand` is the text of the first operand, and `notation` is its record's.
     #[cold]
-    pub fn describe(self, operand: &[u8]) -> String {
+    pub fn describe(self, operand: &[u8], notation: Notation) -> String {
         let quoted = quote(operand);
         match self {
             Self::NotA(kind) if kind.is_number() || decimal::looks_null(operand) => {
-                format!("{quoted} is not {}{}", expected(kind), decimal::advice(operand))
+                format!("{quoted} is not {}{}", expected(kind), notation.advice(operand))
             }
             Self::NotA(kind) => format!("{quoted} is not {}", expected(kind)),
-            Self::Ambiguous => decimal::ambiguity(&quoted),
+            Self::Ambiguous => Notation::ambiguity(operand, None),
             Self::NotUtf8 => format!("{quoted} is not UTF-8 text; name the input's encoding with --encoding"),
             Self::Because(cause) => format!("{quoted} {cause}"),
             Self::Overflow(kind) if kind.is_time() => "the result is not in the years 0 to 9999".to_owned(),

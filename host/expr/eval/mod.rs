@@ -13,7 +13,7 @@ use std::sync::{Arc, Once, OnceLock};
 
 pub use self::fault::{Fault, Outcome};
 pub use self::frame::{Cell, Frame};
-pub use self::node::{Function, MAX_ARGUMENTS, Node, Op, Order};
+pub use self::node::{Function, MAX_ARGUMENTS, Mark, Node, Op, Order};
 use self::workspace::Buffers;
 pub use self::workspace::{MAX_RECORD_BYTES, Workspace, append, utf8};
 use super::environment::Environment;

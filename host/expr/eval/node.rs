@@ -18,6 +18,21 @@ pub struct Node {
     pub operands: Vec<Node>,
     pub kind: Kind,
     pub place: Span,
+    pub mark: Mark,
+}
+
+/// The decimal mark with which a cast reads a node's text as a number. In a text that is made of several, the last of
+/// these cases wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    /// The text has no mark, as with a whole number.
+    None,
+    /// The text comes from a `text` column, and has the record's mark.
+    OfText,
+    /// The text comes from an untyped field. It has the record's mark, and is null if it is blank.
+    OfUntyped,
+    /// The text has a point, whatever mark the record has.
+    Point,
 }
 
 /// Its tag is a byte of its own, which is quicker to branch on than one that is packed into a `Datum`.
@@ -72,7 +87,13 @@ impl Node {
     pub fn constant(datum: Datum, kind: Kind, place: Span) -> Self {
         let op = Op::Constant(match datum {
             Datum::Bytes(bytes) => {
-                return Self { op: Op::ConstantBytes(bytes.into()), operands: Vec::new(), kind, place };
+                return Self {
+                    op: Op::ConstantBytes(bytes.into()),
+                    operands: Vec::new(),
+                    kind,
+                    place,
+                    mark: Mark::None,
+                };
             }
             Datum::Null => Datum::Null,
             Datum::Bool(truth) => Datum::Bool(truth),
@@ -83,7 +104,7 @@ impl Node {
             Datum::Timestamp(instant) => Datum::Timestamp(instant),
             Datum::Interval(interval) => Datum::Interval(interval),
         });
-        Self { op, operands: Vec::new(), kind, place }
+        Self { op, operands: Vec::new(), kind, place, mark: Mark::None }
     }
 
     #[inline]

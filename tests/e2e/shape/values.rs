@@ -105,3 +105,45 @@ fn a_negative_number_counts_fields_from_the_end() {
     job("a\t1\n", "--no-header", &["--select", "* exclude (#-1)"]).1.exits(2).says("count this one from #1");
     job("a\t1\n", "--no-header", &["--select", "#-2147483648"]).1.exits(2).says("from the end as #-1");
 }
+
+#[test]
+fn text_that_is_made_of_a_field_keeps_the_decimal_mark_of_its_record() {
+    let value = |field: &str, list: &str| {
+        let options = "--header --separator ; --decimal-mark comma --types d:decimal(4,3),t:text --plugin csv";
+        let (folder, ran) = job(format!("b;d;t\n{field};1,25;{field}\n"), options, &["--select", list]);
+        ran.succeeds();
+        match folder.exists("out/_rejected") {
+            true => rejects(&folder)[0][1].clone(),
+            false => text_of(&folder, "out").lines().last().unwrap().rsplit(',').next().unwrap().to_owned(),
+        }
+    };
+    for (field, list, expected) in [
+        ("12,50 €", "replace(b, ' €', '')::decimal(10,2)", "12.50"),
+        ("12,50", "try_cast(trim(b) as decimal(10,2))", "12.50"),
+        ("5.468,53 €", "split_part(b, ' ', 1)::decimal(10,2)", "5468.53"),
+        ("EUR 1,5", "regexp_replace(b, '^... ', '')::double", "1.5"),
+        ("1,5", "('-' || lower(b) || 0)::double", "-1.5"),
+        ("1,5", "trim(b) as s, s::double", "1.5"),
+        ("1,5", "coalesce(nullif(trim(b), ''), '0.0')::double", "1.5"),
+        ("1,5", "trim(b) = 1.5", "true"),
+        ("1,5", "nullif(trim(b), 1.5) is null", "true"),
+        ("1,5", "trim(t)::double", "1.5"),
+        ("1.200 €", "replace(replace(b, ' €', ''), '.', '')::decimal(10,2)", "1200.00"),
+        ("", "replace(b, '.', '')::decimal(10,2) is null", "true"),
+        ("1,234", "replace(b, ',', '.')::double", "1.234"),
+        ("1", "(b || '.234')::double", "1.234"),
+        ("1", "trim('1.234')::double", "1.234"),
+        ("1", "trim(d::text)::double", "1.25"),
+        ("1,125", "(b * 1)::text::double", "1.125"),
+        ("x", "(case b when 'x' then '1.234' else '0' end)::double", "1.234"),
+    ] {
+        assert_eq!(value(field, list), expected, "{list}");
+    }
+    for list in ["replace(b, ' €', '')::decimal(10,2)", "left(t, 5)::double"] {
+        let reason = value("1.200 €", list);
+        assert!(reason.contains("\"1.200\" is ambiguous") && reason.contains("replace(COLUMN, '.', '')"), "{reason}");
+    }
+    assert!(value("5.468,53", "trim(b)::tinyint").ends_with("is not a whole number of 8 bits"));
+    let flags = ["--select", "trim(#2) as s", "--reduce", "sum(s::decimal(5,2))"];
+    assert!(written("a;1,5\nb;0,25\n", "", &flags).ends_with("1.75\n"));
+}

@@ -1,6 +1,6 @@
 //! Tests of how text is read as each type, and of how the values are written.
 
-use super::{assert_converts, job, written};
+use super::{assert_converts, convert, job, written};
 
 #[test]
 fn ints_are_exact() {
@@ -189,4 +189,22 @@ fn the_reason_to_reject_a_missing_number_names_the_flag() {
     }
     let (folder, _) = job("--format tsv --no-header --reduce sum", "a\t1\na\t\n");
     assert!(folder.rejects("out")[0]["reason"].as_str().unwrap().ends_with("give --null ''"));
+}
+
+#[test]
+fn a_reason_names_a_remedy_that_has_not_been_tried() {
+    let comma = "--decimal-mark comma";
+    assert_converts("decimal(12,2)", comma, &[("1.200", "!use replace(COLUMN, '.', '')::decimal(12,2) in --select")]);
+    let remedy = format!("{comma} --format tsv --no-header --select replace(#2,'.','')::decimal(12,2)");
+    assert_eq!(written(&remedy, "a\t1.200\nb\t5.468,53\n"), "1200.00\n5468.53\n");
+    assert!(!convert("int", comma, &["5.468,53"])[0].contains("--decimal-mark"));
+}
+
+#[test]
+fn a_day_that_does_not_exist_is_not_blamed_on_its_form() {
+    let no_day = "!its month has no such day";
+    let cases =
+        [("31.02.2026", no_day), ("2026-04-31", no_day), ("Feb 29, 2026 8:00", no_day), ("03/31/2026", "!first")];
+    assert_converts("date", "", &cases);
+    assert_converts("timestamp", "", &[("2026-02-30T08:00:00Z", no_day), ("2026-02-28 at 8", "!lists the forms")]);
 }

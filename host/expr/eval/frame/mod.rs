@@ -131,7 +131,7 @@ impl<'a> Frame<'a> {
             warning.call_once(|| {
                 self.program.environment.context.warn(format_args!(
                     "{}: {} is ordered as a fraction, though in this input its point may mark thousands; \
-                     save the file without thousands separators, or give --decimal-mark point if it is one",
+                     remove such points with replace and cast the result, or give --decimal-mark point if it is one",
                     self.program.outputs[output].1.flag,
                     quote(text)
                 ));
@@ -186,18 +186,19 @@ impl<'a> Frame<'a> {
     fn reason(&self, output: usize) -> String {
         let source = &self.program.outputs[output].1;
         // The operand may have been made with the salt.
-        let cause = |it: &Failure| if source.has_salt(it.place) { it.fault.describe(b"***") } else { self.cause(it) };
+        let masked = |it: &Failure| it.fault.describe(b"***", self.workspace.notation);
+        let cause = |it: &Failure| if source.has_salt(it.place) { masked(it) } else { self.cause(it) };
         let describe = |it: &Failure| format!("{}: {}: {}", source.flag, source.excerpt(it.place), cause(it));
         self.failure.as_ref().map(describe).unwrap_or_default()
     }
 
     fn cause(&self, Failure { fault, operand, .. }: &Failure) -> String {
         if let Datum::Bytes(bytes) = operand {
-            return fault.describe(bytes);
+            return fault.describe(bytes, self.workspace.notation);
         }
         let mut text = Vec::new();
         let _ = spelling::write_text(*operand, Kind::Null, self.workspace.environment, &mut text);
-        fault.describe(&text)
+        fault.describe(&text, self.workspace.notation)
     }
 
     #[inline(always)]

@@ -99,7 +99,7 @@ impl<'a> Frame<'a> {
             *out = Datum::Exact(Exact::whole(number));
             return Ok(());
         }
-        let outcome = cast(&datum, operand.kind, node.kind, &mut self.workspace);
+        let outcome = cast(&datum, operand.kind, operand.mark, node.kind, &mut self.workspace);
         self.settle(&outcome, node, &datum, out)
     }
 
@@ -162,7 +162,7 @@ impl<'a> Frame<'a> {
         self.value(&operands[1], &mut other)?;
         let (from, mut compared) = (operands[0].kind, *out);
         if from != kind && !kind.is_textual() {
-            let outcome = cast(out, from, kind, &mut self.workspace);
+            let outcome = cast(out, from, operands[0].mark, kind, &mut self.workspace);
             self.settle(&outcome, &operands[0], out, &mut compared)?;
         }
         if self.test(&compared, Comparison::Equal, &other, Order::ByType) == Some(true) {
