@@ -1,5 +1,6 @@
 //! Tests of the `csv` plugin.
 
+use super::values::{assert_one_warning, warned};
 use super::{assert_output, job, refused};
 
 const CSV: &str = "--plugin csv --writers one --format tsv";
@@ -47,4 +48,19 @@ fn formulas_are_made_inert_and_numbers_stay_numbers() {
 fn a_lone_empty_field_is_not_a_blank_line() {
     let folder = job("--plugin csv --writers one --format csv", "a\n\"\"\nb\n");
     assert_output(&folder, &[("part.csv", "a\n\"\"\nb\n")]);
+}
+
+#[test]
+fn a_job_warns_once_if_the_guard_changes_a_value() {
+    let phones = "ann\t+49 30 1234\n".repeat(50_000);
+    assert_one_warning(&warned(&format!("{CSV} --threads 4"), &phones).1, "-D csv.guard-formulas=false");
+    assert_eq!(warned(&format!("{CSV} -D csv.guard-formulas=false"), &phones).1, [""; 0]);
+    assert_eq!(warned(CSV, "a,b\t-5\t-\n").1, [""; 0]);
+}
+
+#[test]
+fn lines_can_end_in_crlf_and_values_keep_their_own_line_breaks() {
+    let options = "--plugin csv --writers one --format csv --header -D csv.line-ending=crlf";
+    assert_output(&job(options, "x\n\"a\nb\"\n\"\"\nc\n"), &[("part.csv", "x\r\n\"a\nb\"\r\n\"\"\r\nc\r\n")]);
+    refused("--plugin csv -D csv.line-ending=cr", "expected `lf` or `crlf`");
 }

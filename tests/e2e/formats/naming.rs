@@ -47,3 +47,13 @@ fn malformed_settings_are_refused_by_name() {
     refused("--plugin dated -D dated.format=%Q", "expected a strftime pattern");
     refused("--plugin dated -D dated.format=%Y/%m", "a name cannot hold /");
 }
+
+#[test]
+fn dated_without_a_number_gives_one_plain_name() {
+    let names = |options| job(&format!("{DATED} -D dated.prefix=orders --plugin csv {options}"), "a\nb\n").names("out");
+    assert_eq!(names("-D dated.number=false --reduce sort --reducers 2"), ["orders_20160930.csv"]);
+    assert_eq!(names("-D dated.number=false -D dated.format="), ["orders.csv"]);
+    let rotated = names("-D dated.number=false -D dated.format= --plugin rotate -D rotate.records=1");
+    assert_eq!(rotated, ["orders-00000.csv", "orders-00001.csv"]);
+    assert_eq!(names("-D dated.format="), ["orders__0.csv"]);
+}

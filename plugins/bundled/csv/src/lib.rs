@@ -4,12 +4,15 @@ use std::str::FromStr;
 
 use outform_sdk::{Encoder, File, FileSchema, Job, Plugin, Record, Result, Setting, Settings};
 use outform_table::{COLUMNS, Names, Type, append, contains};
-use outform_values::JobTypes;
+use outform_values::{JobTypes, Warning};
+
+static GUARDED: Warning = Warning::new();
 
 struct Csv {
     names: Names,
     separator: u8,
     header: bool,
+    line_ending: LineEnding,
     guard_formulas: bool,
     /// Whether a column has the type float, so that `-Infinity` is a number.
     has_floats: bool,
@@ -21,6 +24,7 @@ impl Plugin for Csv {
     const SETTINGS: &[Setting] = &[
         Setting::new("separator", "One ASCII character, or `tab`").default(","),
         Setting::new("header", "Whether each file opens with the columns' names, if they have any").default("true"),
+        Setting::new("line-ending", "What ends each line: `lf`, or `crlf` as on Windows").default("lf"),
         COLUMNS,
         Setting::new("guard-formulas", "Whether ' goes before text that a spreadsheet would run").default("true"),
     ];
@@ -30,6 +34,7 @@ impl Plugin for Csv {
             names: Names::new(job, settings)?,
             separator: settings.get::<Separator>("separator")?.0,
             header: settings.get("header")?,
+            line_ending: settings.get("line-ending")?,
             guard_formulas: settings.get("guard-formulas")?,
             has_floats: JobTypes::new(job).by_index.contains(&Some(Type::Float)),
             width: 0,
@@ -83,7 +88,8 @@ impl Csv {
         let padding = width.saturating_sub(fields.len());
         if bytes.is_empty() && fields.len() + padding <= 1 {
             // Readers skip a blank line.
-            return out.extend_from_slice(b"\"\"\n");
+            out.extend_from_slice(b"\"\"");
+            return self.end_line(out);
         }
         let may_need_quotes = self.needs_quotes(bytes);
         for field in fields {
@@ -98,6 +104,14 @@ impl Csv {
         }
         out.extend(std::iter::repeat_n(self.separator, padding));
         out.pop();
+        self.end_line(out);
+    }
+
+    #[inline]
+    fn end_line(&self, out: &mut Vec<u8>) {
+        if self.line_ending == LineEnding::CrLf {
+            out.push(b'\r');
+        }
         out.push(b'\n');
     }
 
@@ -106,6 +120,12 @@ impl Csv {
     }
 
     fn write_awkward(&self, field: &[u8], guard: bool, out: &mut Vec<u8>) {
+        if guard {
+            GUARDED.give(
+                "some values start with =, +, - or @, and get a ' before them so that a spreadsheet does not run them; \
+                 to write them unchanged, give -D csv.guard-formulas=false",
+            );
+        }
         let quote = self.needs_quotes(field).then_some(b'"');
         out.extend(quote);
         out.extend(guard.then_some(b'\''));
@@ -153,6 +173,24 @@ impl FromStr for Separator {
             b"tab" | b"\\t" => Ok(Self(b'\t')),
             [byte] if !b"\"'\r\n".contains(byte) => Ok(Self(*byte)),
             _ => Err("expected `tab`, or one ASCII character that is no quote or line break"),
+        }
+    }
+}
+
+#[derive(PartialEq)]
+enum LineEnding {
+    Lf,
+    CrLf,
+}
+
+impl FromStr for LineEnding {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        match text {
+            "lf" => Ok(Self::Lf),
+            "crlf" => Ok(Self::CrLf),
+            _ => Err("expected `lf` or `crlf`"),
         }
     }
 }

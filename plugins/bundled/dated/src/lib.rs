@@ -6,6 +6,7 @@ use outform_sdk::{File, Job, Namer, Plugin, Result, Setting, Settings};
 struct Dated {
     prefix: String,
     date: String,
+    is_numbered: bool,
     extension: Option<String>,
 }
 
@@ -13,6 +14,8 @@ impl Plugin for Dated {
     const SETTINGS: &[Setting] = &[
         Setting::new("prefix", "What names start with, unless a router gives a stem").default("student_score"),
         Setting::new("format", "How the job's time is written, as for strftime").default("%Y%m%d"),
+        Setting::new("number", "Whether names have the writer's number; without it, there is one writer")
+            .default("true"),
         Setting::new("extension", "What names end with: the format's own extension, or else .txt"),
     ];
 
@@ -25,7 +28,16 @@ impl Plugin for Dated {
             return Err(format!("dated.format={format}: a name cannot hold /; partition makes directories").into());
         }
         let with_dot = |text: String| if text.is_empty() || text.starts_with('.') { text } else { format!(".{text}") };
-        Ok(Self { prefix: settings.get("prefix")?, date, extension: settings.optional("extension")?.map(with_dot) })
+        Ok(Self {
+            prefix: settings.get("prefix")?,
+            date,
+            is_numbered: settings.get("number")?,
+            extension: settings.optional("extension")?.map(with_dot),
+        })
+    }
+
+    fn one_writer(&self) -> bool {
+        !self.is_numbered
     }
 }
 
@@ -33,7 +45,11 @@ impl Namer for Dated {
     fn name(&self, file: &mut File) -> Result<()> {
         let stem = file.target.stem.get_or_insert_with(|| self.prefix.clone());
         let joint = if stem.is_empty() || stem.ends_with(['_', '-']) { "" } else { "_" };
-        file.suffix = format!("{joint}{}_{}", self.date, file.writer);
+        file.suffix = match (self.is_numbered, self.date.as_str()) {
+            (true, date) => format!("{joint}{date}_{}", file.writer),
+            (false, "") => String::new(),
+            (false, date) => format!("{joint}{date}"),
+        };
         // The old suffix told apart the files that an earlier namer's limit makes.
         if file.max_bytes.is_some() || file.max_records.is_some() {
             file.suffix += &format!("-{:05}", file.sequence);
