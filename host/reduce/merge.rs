@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::accumulator::Accumulator;
 use super::aggregate::{Aggregation, Group};
-use super::{Operation, Query, Reducer, accumulator, entry, key, sorted_run};
+use super::{Operation, Query, Reducer, accumulator, entry, key, sorted_run, within};
 use crate::base::{Error, IoContext, Result};
 use crate::record::{Counts, Dialect, Form, Records, Row, SchemaId, Span};
 use crate::staging::{Attempt, SortedRun, Staging, WorkFile};
@@ -111,8 +111,9 @@ impl<'a> PartitionReader<'a> {
             self.allowed -= 1;
             let operation = self.reducer.map_or(Operation::Sort, |reducer| reducer.operation);
             if operation != Operation::Sort {
+                let key = self.key_of(next);
                 self.key.clear();
-                self.key.extend_from_slice(entry::key(next));
+                self.key.extend_from_slice(key);
             }
             if let Some(reducer) = self.reducer.filter(|_| operation.aggregates()) {
                 self.aggregate(reducer, records, counts)?;
@@ -120,12 +121,19 @@ impl<'a> PartitionReader<'a> {
             }
             records.decode(entry::payload(next)).ok_or_else(damaged)?;
             self.merge.advance()?;
-            while operation == Operation::Distinct && self.merge.peek_with_key(&self.key).is_some() {
+            while operation == Operation::Distinct && self.merge.peek().is_some_and(|it| self.key_of(it) == self.key) {
                 counts.merged += 1;
                 self.merge.advance()?;
             }
         }
         Ok(Some(self.merge.consumed - consumed_before))
+    }
+
+    /// Returns an entry's key, without the fields of `--within`.
+    #[inline]
+    fn key_of<'e>(&self, entry: &'e [u8]) -> &'e [u8] {
+        let key = entry::key(entry);
+        if self.reducer.is_some_and(|reducer| reducer.within.is_some()) { within::key_part(key) } else { key }
     }
 
     /// Combines all the entries that have the current key, and adds their result as one record.

@@ -60,6 +60,7 @@ impl Clauses {
         let mut items: Vec<_> = key_names.iter().enumerate().map(key).collect();
         let mut rewrite = |expression: &Expression, items: &[(Expression, String)]| {
             let rewritten = grouping.rewrite(expression)?;
+            rewritten.check_functions_of_groups()?;
             rewritten.check_names(&Vec::from_iter(items.iter().map(|(_, name)| name.as_str())))?;
             Ok::<_, Error>(rewritten)
         };

@@ -125,6 +125,12 @@ impl Within {
     }
 }
 
+/// Returns the start of a sort key that all the records of its key share, and that no other key's records start with.
+pub fn key_part(sort_key: &[u8]) -> &[u8] {
+    let terminator = sort_key.windows(2).position(|pair| pair == [0, 0]);
+    terminator.map_or(sort_key, |start| &sort_key[..start + 2])
+}
+
 /// Finds the partition of a sort key.
 #[derive(Clone, Copy)]
 pub struct Partitioner {

@@ -11,7 +11,7 @@ use crate::base::{Result, quote};
 use crate::expr::eval::{Node, Op, Outcome, Workspace};
 use crate::expr::functions::{encoding, text, time};
 use crate::expr::source::nearest;
-use crate::expr::syntax::{AGGREGATES, Comparison, Tree};
+use crate::expr::syntax::{AGGREGATES, Comparison, Expression, Syntax, Tree};
 use crate::expr::values::{Datum, Kind, Rounding};
 use crate::record::Span;
 
@@ -104,6 +104,37 @@ fn type_name(kind: Kind, place: Span) -> Node {
     Node::constant(Datum::Bytes(name.as_bytes()), Kind::Text, place)
 }
 
+fn function_names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.iter().flat_map(|(names, ..)| names.iter().copied())
+}
+
+impl Expression {
+    /// Refuses an unknown function in an expression over groups, whose aggregates have been replaced. It may be meant as
+    /// an aggregate, so its arguments are not to blame.
+    pub fn check_functions_of_groups(&self) -> Result<()> {
+        let mut pending = vec![&self.tree];
+        while let Some(tree) = pending.pop() {
+            if let Syntax::Call { name, .. } = &tree.syntax
+                && !function_names().any(|known| known == name)
+            {
+                let near = nearest(name, AGGREGATES.into_iter().chain(function_names()));
+                let message =
+                    format!("there is no function {}; the aggregates are {}", quote(name), AGGREGATES.join(", "));
+                let error = self.source.error(tree.place, message);
+                return Err(match (name.as_str(), near) {
+                    ("arg_max" | "arg_min" | "max_by" | "min_by" | "first" | "last", _) => error.with_line(
+                        "To keep one record of each key, give --reduce distinct with an order, as in --within 'time desc'.",
+                    ),
+                    (_, Some(near)) => error.with_line(format_args!("Did you mean {near}?")),
+                    (_, None) => error,
+                });
+            }
+            pending.extend(tree.operands.iter().rev());
+        }
+        Ok(())
+    }
+}
+
 impl Binder<'_> {
     /// Refuses a call that no arguments could make right, so that this is reported before any mistake in them.
     pub(super) fn check_call(&self, name: &str, is_distinct: bool, call: &Tree) -> Result<()> {
@@ -143,7 +174,7 @@ impl Binder<'_> {
                 self.error(place, format!("{name} is an aggregate, and only one record is seen here; {advice}"))
             );
         }
-        let near = nearest(name, FUNCTIONS.iter().flat_map(|(names, ..)| names.iter().copied()));
+        let near = nearest(name, function_names());
         let advice =
             near.map_or("the manual's page on expressions lists them".to_owned(), |it| format!("did you mean {it}?"));
         let text = self.source.get(place);

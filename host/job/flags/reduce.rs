@@ -21,7 +21,7 @@ pub struct ReduceFlags {
     /// record; for SQL aggregates, none]
     #[arg(long, value_name = "FIELDS", allow_hyphen_values = true)]
     key: Vec<KeyList>,
-    /// The order of each key's records for a plugin or for sort, such as time or 'day desc,3' [default: the input's]
+    /// The order of each key's records for a plugin, sort or distinct, such as time or 'day desc,3' [default: the input's]
     #[arg(long, value_name = "FIELDS", allow_hyphen_values = true)]
     within: Vec<SortList>,
     /// The numbers to aggregate; several are pooled [default: the last field]
@@ -104,8 +104,8 @@ impl ReduceFlags {
         let has_key = !self.key.is_empty() || self.reduce.as_ref().is_some_and(|how| how.plugin.is_some());
         let misplaced = if self.reduce.is_none() && (!self.key.is_empty() || self.reducers.is_some()) {
             "--key and --reducers need --reduce"
-        } else if !(self.within.is_empty() || (operation == Some(Operation::Sort) && has_key)) {
-            "--within needs --reduce with a plugin, or --reduce sort with --key"
+        } else if !(self.within.is_empty() || (operation.is_some_and(|it| !it.aggregates()) && has_key)) {
+            "--within needs --reduce with a plugin, or --reduce sort or distinct with --key"
         } else if !self.value.is_empty() && !operation.is_some_and(Operation::takes_values) {
             "--value needs --reduce avg, sum, min or max"
         } else if self.decimals.is_some() && operation != Some(Operation::Avg) {

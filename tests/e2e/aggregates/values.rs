@@ -85,6 +85,10 @@ fn mistakes_are_refused_before_any_work() {
     for (flags, cause) in [
         ("--reduce | sum(ms), host", "\"host\" is not a key, an alias or inside an aggregate"),
         ("--reduce | sum(ms) total | --order-by | totl", "did you mean total?"),
+        ("--reduce | median(ms)", "there is no function \"median\"; the aggregates are avg, count, max, min, sum"),
+        ("--reduce | count(*) | --having | upper(string_agg(host, ',')) > ''", "no function \"string_agg\""),
+        ("--reduce | arg_max(host, ms)", "give --reduce distinct with an order"),
+        ("--reduce | cuont(ms)", "Did you mean count?"),
         ("--reduce | sum(mss)", "did you mean ms?"),
         ("--reduce | sum(max(ms))", "cannot be inside another"),
         ("--reduce | sum(distinct ms)", "count takes DISTINCT"),

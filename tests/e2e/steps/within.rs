@@ -1,5 +1,7 @@
 //! Tests of the order that `--within` gives a key's records.
 
+use std::collections::BTreeMap;
+
 use super::{folder, job, rejects, text};
 
 /// Asserts that `--within` puts shuffled `values` in their order, and with `desc` in the reverse order before nulls.
@@ -47,7 +49,7 @@ fn keys_stay_whole_and_ties_keep_the_order_of_the_input() {
 #[test]
 fn it_is_refused_where_it_would_order_nothing() {
     let folder = folder("a\t1\n");
-    for flags in ["", "--reduce sum", "--reduce distinct --key 1", "--reduce sort"] {
+    for flags in ["", "--reduce sum", "--reduce distinct", "--reduce sort"] {
         job(&folder, &format!("--within 2 {flags}")).exits(2).prints("--within needs --reduce with a plugin");
     }
     job(&folder, "--reduce visits --within time").exits(2).prints("there is no column");
@@ -62,5 +64,32 @@ fn it_takes_the_spellings_of_order_by() {
         folder.write("job.toml", format!("within = '{within}'\ncolumns = 'k,a b'"));
         let expected = String::from_iter(values.chars().map(|value| format!("k\t{value}\n")));
         assert_eq!(text(&folder, "--no-header --reduce sort --key 1 --job job.toml"), expected, "{within}");
+    }
+}
+
+#[test]
+fn distinct_keeps_each_keys_first_record_in_that_order() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let (mut input, mut latest) = (String::new(), BTreeMap::new());
+    for line in 0..120_000 {
+        // Some keys start with others, or hold the bytes that end a key in a sort key.
+        let key = format!("{}{}", random.u32(..300), "\0".repeat(random.usize(..3)));
+        let version = random.u32(..200);
+        let record = format!("{key}\t{version}\t{line:0>60}\n");
+        input += &record;
+        let kept = latest.entry(key).or_insert((version, record.clone()));
+        if version > kept.0 {
+            *kept = (version, record);
+        }
+    }
+    let folder = folder(input);
+    folder.write("latest.toml", "format = 'tsv'\nreduce = 'distinct'\nwithin = '2 desc'");
+    let expected = Vec::from_iter(latest.values().map(|(_, record)| record.as_str()));
+    assert_eq!(text(&folder, "--job latest.toml --key 1"), expected.concat());
+    for flags in ["--key 1 --memory 1MiB --split-size 3MiB", "--key lower(#1) --reducers 3 --memory 1MiB"] {
+        let written = text(&folder, &format!("--job latest.toml {flags}"));
+        let mut records = Vec::from_iter(written.split_inclusive('\n'));
+        records.sort_by_key(|record| record.split('\t').next());
+        assert_eq!(records, expected, "{flags}");
     }
 }
