@@ -103,8 +103,13 @@ impl CommitRequest {
         let left = old.files.counts.without(&removed);
         let staying = old.runs.iter().filter(|earlier| left.of(&earlier.id).data > 0);
         run.schema = schema_guard::check_commit(self, staying, &add, store.context())?.into();
-        if !run.json_columns.is_empty() && add.iter().all(|file| is_reject_file(&file.path)) {
-            // No file has the run's own columns. It passes on the output's, since the runs that had those may be forgotten.
+        let passes_on_columns = match run.json_columns.is_empty() {
+            true => mode == IfExists::ReplacePartitions,
+            false => add.iter().all(|file| is_reject_file(&file.path)),
+        };
+        if passes_on_columns {
+            // No file has JSON columns of the run's own. It passes on the output's, since the runs that had those may
+            // be forgotten.
             let earlier = old.runs.iter().take_while(|earlier| mode != IfExists::Replace && earlier.id != run.id);
             let latest = earlier.map(|earlier| &earlier.json_columns).filter(|columns| !columns.is_empty()).last();
             run.json_columns = latest.cloned().unwrap_or_default();

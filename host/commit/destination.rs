@@ -185,6 +185,21 @@ impl Destination {
         roots.iter().filter_map(|root| directory(canonical_root(root, &self.storage)?)).collect()
     }
 
+    /// Warns if this is the first live run on an output whose data all came from outside `directories`, which hold the
+    /// logs. Such an output may be a copy of the one that has their positions.
+    pub fn warn_of_unknown_logs(&self, directories: &[Location]) {
+        let Manifest { live: None, runs, .. } = &*self.manifest else { return };
+        let is_log = |input: &Entry| input.location.ancestors().any(|place| directories.contains(&place));
+        let has_read_logs = runs.iter().flat_map(|run| run.recipe.inputs()).any(is_log);
+        if !has_read_logs && runs.iter().any(|run| self.manifest.files_of(&run.id).data > 0) {
+            self.store.context().warn(format_args!(
+                "{} has data but no position in these logs, so they are read from their start; if it is a copy of \
+                 another output that they were read into, it will hold their lines twice",
+                self.request.output
+            ));
+        }
+    }
+
     /// Returns what all earlier runs have taken, as logs.
     pub fn taken_logs(&self) -> Result<LiveState> {
         append::taken_logs(&self.manifest, &self.request.output)

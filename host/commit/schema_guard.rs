@@ -6,7 +6,7 @@ use super::change::CommitRequest;
 use super::manifest::RunRecord;
 use super::schema_record::{Difference, RunSchema, SchemaRecord};
 use crate::base::units::show_count;
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, quote};
 use crate::output::{WrittenSchema, is_reject_file};
 use crate::staging::OutputFile;
 
@@ -39,7 +39,8 @@ pub fn check_plan<'a>(
         (false, IfExists::Append) => return Err(refusal(request, &differences)),
         (false, _) => "the job will fail unless it replaces all of those files",
     };
-    describe(&differences).for_each(|difference| context.warn(format_args!("{consequence}: {difference}")));
+    describe(&differences, Difference::to_string)
+        .for_each(|difference| context.warn(format_args!("{consequence}: {difference}")));
     Ok(())
 }
 
@@ -75,6 +76,9 @@ pub fn check_commit<'a>(
         });
     }
     if !(is_shapeless && record.has_only_numbered_columns()) {
+        if let Some((run, columns)) = record.new_columns(&runs).filter(|_| !repeats_its_run(request, &record)) {
+            warn_of_new_columns(run, &columns, context);
+        }
         return Ok(Some(record));
     }
     // The columns are made up, so later runs are not held to them.
@@ -87,12 +91,26 @@ pub fn check_commit<'a>(
     Ok(None)
 }
 
-/// Returns how `record` differs from those of `runs`. A redo that writes what its run wrote changes nothing, whatever
-/// later runs have added.
+fn warn_of_new_columns(run: &str, columns: &[String], context: &Context) {
+    let shown = Vec::from_iter(columns.iter().take(MAX_DIFFERENCES_SHOWN).map(quote)).join(", ");
+    context.warn(format_args!(
+        "this job adds {} that {run} did not write: {shown}{}. Readers may omit new columns or fail, unless they merge \
+         the files' schemas, as with union_by_name in DuckDB; see the manual's page on reading outputs",
+        show_count(columns.len() as u64, "column"),
+        if columns.len() > MAX_DIFFERENCES_SHOWN { ", …" } else { "" }
+    ));
+}
+
+/// Returns how `record` differs from those of `runs`.
 fn differences<'a>(request: &CommitRequest, record: &SchemaRecord, runs: &[RunSchema<'a>]) -> Vec<Difference<'a>> {
+    if repeats_its_run(request, record) { Vec::new() } else { record.differences(runs) }
+}
+
+/// Whether the job is a redo that writes what its run wrote. That changes nothing, whatever later runs have added.
+fn repeats_its_run(request: &CommitRequest, record: &SchemaRecord) -> bool {
     let redone = request.spec.run_id.as_ref().and_then(|id| request.inspected.run(id));
     let redone = redone.filter(|run| request.inspected.files_of(&run.id).data > 0);
-    if redone.is_some_and(|run| run.schema.as_ref() == Some(record)) { Vec::new() } else { record.differences(runs) }
+    redone.is_some_and(|run| run.schema.as_ref() == Some(record))
 }
 
 fn latest_first<'a>(runs: impl Iterator<Item = &'a RunRecord>) -> Vec<RunSchema<'a>> {
@@ -106,10 +124,10 @@ fn is_allowed(request: &CommitRequest, record: &SchemaRecord, runs: &[RunSchema]
     request.spec.force || runs.iter().any(|(_, earlier)| *earlier == record)
 }
 
-fn describe(differences: &[Difference]) -> impl Iterator<Item = String> {
+fn describe<'a>(differences: &[Difference<'a>], show: fn(&Difference<'a>) -> String) -> impl Iterator<Item = String> {
     let others = differences.len().saturating_sub(MAX_DIFFERENCES_SHOWN) as u64;
     let others = (others > 0).then(|| format!("and so on, for {}", show_count(others, "more difference")));
-    differences.iter().take(MAX_DIFFERENCES_SHOWN).map(Difference::to_string).chain(others)
+    differences.iter().take(MAX_DIFFERENCES_SHOWN).map(show).chain(others)
 }
 
 fn refusal(request: &CommitRequest, differences: &[Difference]) -> Error {
@@ -122,9 +140,17 @@ fn refusal(request: &CommitRequest, differences: &[Difference]) -> Error {
         }
         _ => "which also removes any files that no job wrote from the partitions that it replaces",
     };
-    describe(differences)
-        .fold(Error::output(message), |error, line| error.with_line(format_args!("- {line}")))
-        .with_line(format_args!(
-            "Change the job, or name another output with -o. To mix the files, pass --force once, {side_effect}."
-        ))
+    let mut error = describe(differences, |it| format!("{it}{}", it.advice().unwrap_or_default()))
+        .fold(Error::output(message), |error, line| error.with_line(format_args!("- {line}")));
+    if differences.iter().any(Difference::is_of_type) {
+        error = error.with_line(
+            "To keep the new type, first rewrite all the output's files with it, as the manual's recipe \"Change a \
+             column's type\" shows.",
+        );
+    }
+    let choice = match request.spec.live {
+        true => "Do not move to a copy of the output, which would read the logs again from their start.",
+        false => "Change the job, or name another output with -o.",
+    };
+    error.with_line(format_args!("{choice} To mix the files, pass --force once, {side_effect}."))
 }

@@ -98,6 +98,17 @@ impl SchemaRecord {
         differences
     }
 
+    /// Returns the columns that the latest of `runs` to name any does not have, with the id of that run.
+    pub fn new_columns<'a>(&self, runs: &[RunSchema<'a>]) -> Option<(&'a str, Vec<String>)> {
+        let mut alike = runs.iter().take_while(|(_, record)| record.format == self.format);
+        let &(run, naming) =
+            alike.find(|(_, it)| !it.columns.is_empty()).filter(|(_, it)| it.columns != self.columns)?;
+        let theirs = Columns::of(naming);
+        let names = Columns::of(self).list.into_iter().map(|(name, _)| name);
+        let new = Vec::from_iter(names.filter(|name| theirs.type_of(name).is_none()));
+        (!new.is_empty()).then_some((run, new))
+    }
+
     /// Returns a sign that fields without names have other numbers than in the files of `runs`.
     fn other_numbering<'a>(&self, runs: &[RunSchema<'a>]) -> Option<Difference<'a>> {
         let omitted = |record: &Self| record.unnamed.as_ref().map(|fields| fields.omitted.clone());
@@ -229,6 +240,17 @@ impl Difference<'_> {
     pub fn may_come_of_no_names(&self) -> bool {
         matches!(self.what, What::Option { .. } | What::Missing(_))
     }
+
+    pub fn is_of_type(&self) -> bool {
+        matches!(self.what, What::Type { .. })
+    }
+
+    /// Returns what to add to the description, to tell how the job can match the files.
+    pub fn advice(&self) -> Option<String> {
+        let What::Type { field, before, .. } = &self.what else { return None };
+        let flag = ColumnType { field: field.clone(), kind: before.parse().ok()? }.flag();
+        Some(format!("; give {flag} to match them, or change the cast or the plugin's setting that types it"))
+    }
 }
 
 impl Display for Difference<'_> {
@@ -252,12 +274,9 @@ impl Display for Difference<'_> {
             What::Moved { name, now, before } => {
                 contrast(&column(name), &format!("field {}", now + 1), &format!("field {}", before + 1))
             }
-            What::Type { name, field, now, before } => {
+            What::Type { name, now, before, .. } => {
                 let [now, shown] = [now, before].map(|kind| if kind.is_empty() { "untyped" } else { kind.as_str() });
-                contrast(&column(name), now, shown)?;
-                let Ok(kind) = before.parse() else { return Ok(()) };
-                let flag = ColumnType { field: field.clone(), kind }.flag();
-                write!(formatter, "; give {flag}, or change the cast or the plugin's setting that types it")
+                contrast(&column(name), now, shown)
             }
         }
     }

@@ -114,6 +114,7 @@ pub fn survey<'a>(
         force: spec.commit.force,
         threads: spec.threads,
     };
+    destination.warn_of_unknown_logs(request.directories);
     Survey::new(destination.taken_logs()?, &request, env.storage, env.context)
 }
 

@@ -39,7 +39,7 @@ def test_a_job_needs_no_path_and_works_in_a_target_directory() -> None:
     assert list(tree("out").values()) == [b"line\n"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/recipes.md"])
 def test_the_examples_in_the_manual_run(page: str) -> None:
     blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (PROJECT / page).read_text())
     examples = [block for block in blocks if re.search(r"outform\.(write|run)\(", block)]

@@ -127,5 +127,11 @@ pub fn mismatch(bytes: &[u8], token: Token, column: &Column) -> String {
     };
     let shown = quote(token.string(bytes, &mut Vec::new()).unwrap_or(raw));
     let (name, flag) = (&column.name, types_flag(&column.name, remedy));
-    format!("{name}: {shown} {cause}, and the column has the type {kind}; give it another, as in {flag}")
+    let advice = match column.is_inherited && !column.is_hidden {
+        true => {
+            format!(" in the output; rewrite that with {flag}, as the manual's recipe \"Change a column's type\" shows")
+        }
+        false => format!("; give it another, as in {flag}"),
+    };
+    format!("{name}: {shown} {cause}, and the column has the type {kind}{advice}")
 }

@@ -42,6 +42,9 @@ pub struct Column {
     /// Whether neither a record nor the output was there to judge it by.
     #[serde(skip)]
     pub is_unjudged: bool,
+    /// Whether its type is that of the output's earlier runs.
+    #[serde(skip)]
+    pub is_inherited: bool,
 }
 
 /// Which values a column takes.
@@ -189,6 +192,7 @@ pub fn settle(
             is_unconfirmed: kinds.is_none() && before.is_none() && sample.has_objects && !is_only_in_paths,
             is_untyped: is_only_in_paths && reading == Reading::Lenient,
             is_unjudged: !sample.has_objects && before.is_none(),
+            is_inherited: before.is_some(),
         });
     }
     if !unwritten.is_empty() {

@@ -303,3 +303,18 @@ fn inspect_shows_the_declared_format() {
     let declared = &folder.host("plugin inspect sequencefile --json").json()["needs"]["file_schema"];
     assert_eq!(declared["columns"][1], json!({"name": "value", "type": "text"}));
 }
+
+#[test]
+fn the_append_that_adds_a_column_warns_of_what_readers_need() {
+    for format in ["parquet", "csv", "jsonl"] {
+        let folder = Folder::new();
+        let warnings = |content| {
+            append(&folder, content, &format!("--plugin {format} --json")).succeeds().json()["warnings"].to_string()
+        };
+        assert_eq!(warnings(KX), "[]");
+        let added = warnings("k,x,new\nb,2,3\n");
+        assert!(added.contains(r#"adds 1 column that run0001 did not write: \"new\""#), "{added}");
+        assert!(added.contains("union_by_name"));
+        assert_eq!(warnings("k,x,new\nc,4,5\n"), "[]");
+    }
+}

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::duckdb::PYTHON;
 use super::values::{assert_one_warning, warned};
-use crate::support::{Folder, run};
+use crate::support::{Folder, project_path, run};
 
 const INPUT: &str = "id,country,ts,day,hour\n1,CA,1475276400,mon,a\n2,US,1475376400,tue,b\n";
 
@@ -135,4 +135,21 @@ fn the_advice_mends_what_each_engine_reads() {
         "zip": vec![[Some("007"), None]; 4],
     });
     assert_eq!(run(folder.program(&*PYTHON).args(["-c", READERS])).succeeds().json(), expected);
+}
+
+#[test]
+fn the_manuals_calls_read_a_column_that_an_append_has_added() {
+    let folder = Folder::new();
+    folder.write("1.csv", "id,k\n1,a\n").write("2.csv", "id,k,new\n2,b,x\n");
+    let flags =
+        "--header --if-exists append --plugin partition -D partition.by=k -D partition.keep=false --plugin parquet";
+    for input in ["1.csv", "2.csv"] {
+        folder.host(&format!("run {input} -o out --no-sync {flags}")).succeeds();
+    }
+    let page = std::fs::read_to_string(project_path("docs/reading-outputs.md")).unwrap();
+    let calls = page.split("```python\n").nth(1).unwrap().split("```").next().unwrap();
+    let check = "import json\nprint(json.dumps([sorted(pa.table(it)['new'].to_pylist(), key=str) \
+        for it in (with_duckdb, with_polars, with_pandas, with_pyarrow)]))";
+    let ran = run(folder.program(&*PYTHON).args(["-c", &format!("{calls}{check}")]));
+    assert_eq!(ran.succeeds().json(), json!(vec![json!([null, "x"]); 4]));
 }

@@ -9,6 +9,7 @@ mod history;
 mod logrotate;
 #[cfg(feature = "fail-points")]
 mod races;
+mod rewriting;
 mod rotation;
 
 use std::fs;
