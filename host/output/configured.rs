@@ -44,7 +44,10 @@ impl ConfiguredPlugins {
 
         let for_files = |plugin: &Plugin| match &omission {
             Some(omission) => {
-                configure(plugin, &spec.job_for_plugins(&omission.remaining)).map_err(|error| omission.explain(error))
+                configure(plugin, &spec.job_for_plugins(&omission.remaining)).map_err(|error| {
+                    // The omission is to blame only if the plugin accepts the whole record.
+                    if configure(plugin, &whole).is_ok() { omission.explain(error) } else { error }
+                })
             }
             None => configure(plugin, &whole),
         };

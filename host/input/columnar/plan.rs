@@ -13,7 +13,7 @@ use crate::base::value::Type;
 use crate::base::{Context, Error, Result, quote};
 use crate::input::InputRequest;
 use crate::input::hive::{self, Partition};
-use crate::record::{Converter, Field, Position, RequiredColumns, Schema};
+use crate::record::{Converter, Field, Position, RequiredColumns, Schema, types_flag};
 use crate::storage::{Location, Remote};
 
 /// What is kept of the files' footers.
@@ -190,7 +190,15 @@ fn choose_slots(
     for name in &listed {
         let in_other_case = || {
             let position = Position::of_column(name, &all_names);
-            let position = position.map_err(|error| Error::usage(format!("--columns: {error}")))?;
+            let position = position.map_err(|error| {
+                let error = Error::usage(format!("--columns: {error}"));
+                let Some(column) = string_around(name, &all_names, schemas) else { return error };
+                let flag = types_flag(&column, Type::Json);
+                error.with_line(format_args!(
+                    "The column {} holds strings. If they are JSON, give {flag}.",
+                    quote(&column)
+                ))
+            })?;
             Ok::<_, Error>(Slot::named(&all_names[position.index(all_names.len()).unwrap_or(0)], &as_json))
         };
         let slot = find(name).map_or_else(in_other_case, Ok)?;
@@ -208,6 +216,13 @@ fn choose_slots(
     let is_column = |path: &&String| all_names.iter().any(|column| column.eq_ignore_ascii_case(path));
     required.paths.iter().filter(|path| !is_column(path)).try_for_each(|path| check_member(path, schemas))?;
     Ok((nested, slots))
+}
+
+/// Returns the column of strings that `path` would lead into, if that were JSON.
+fn string_around(path: &str, columns: &[String], schemas: &[FileSchema]) -> Option<String> {
+    let slot = Slot::named(path, &Vec::from_iter(columns.iter().map(String::as_str)));
+    let is_found = schemas.iter().any(|schema| schema.finder.find(&slot).is_some());
+    slot.within.filter(|_| is_found)
 }
 
 /// Returns a slot for each of the files' columns and then for each of their directories', in order of appearance.

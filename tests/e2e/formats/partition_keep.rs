@@ -226,3 +226,14 @@ fn the_bytes_do_not_depend_on_threads_or_memory() {
     let sql = "select count(*), count(*) filter (a::int = b and b % 7 = k) from 'table/**/*.parquet'";
     assert_eq!(query(&folder, sql), json!([[59_940, 59_940]]));
 }
+
+#[test]
+fn only_a_refusal_that_the_omission_causes_is_blamed_on_it() {
+    let folder = crate::support::Folder::new();
+    folder.write("in.csv", "k,x\na,1\n");
+    let job = "run in.csv --header -o out --plugin partition -D partition.by=k -D partition.keep=false --plugin jsonl";
+    for (setting, is_blamed) in [("types=k:int", true), ("typos=x:int", false), ("types=x:nope", false)] {
+        let ran = folder.host(&format!("{job} -D jsonl.{setting}"));
+        assert_eq!(ran.exits(2).stderr.contains("It sees only the columns"), is_blamed, "{ran:?}");
+    }
+}

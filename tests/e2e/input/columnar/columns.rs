@@ -18,6 +18,7 @@ fn columns_are_chosen_and_converted() {
         assert_eq!(output("floats --null nan --null Infinity --null=-Infinity --reduce sum"), "a\t1.5\n");
         assert_eq!(output("strings --types s:json --null NA --reduce count --key s.a"), "x\t1\n\t2\n");
         assert_eq!(files.rejects("out")[0]["reason"], "s: \"{\" is not JSON");
+        files.job(&format!("{format}/strings --columns s.a")).exits(2).says("If they are JSON, give --types s:json.");
     }
     files.write("nan.tsv", "a\tnan\na\t2\n");
     assert_eq!(files.output("nan.tsv --no-header --types 2:float --null NaN --reduce sum"), "a\t2.0\n");
