@@ -193,8 +193,8 @@ impl Destination {
         let has_read_logs = runs.iter().flat_map(|run| run.recipe.inputs()).any(is_log);
         if !has_read_logs && runs.iter().any(|run| self.manifest.files_of(&run.id).data > 0) {
             self.store.context().warn(format_args!(
-                "{} has data but no position in these logs, so they are read from their start; if it is a copy of \
-                 another output that they were read into, it will hold their lines twice",
+                "{} has data but no position in these logs; if it is a copy of another output that they were read \
+                 into, it may now hold their lines twice",
                 self.request.output
             ));
         }

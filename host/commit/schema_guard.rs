@@ -149,7 +149,7 @@ fn refusal(request: &CommitRequest, differences: &[Difference]) -> Error {
         );
     }
     let choice = match request.spec.live {
-        true => "Do not move to a copy of the output, which would read the logs again from their start.",
+        true => "Change the job, but keep its output: with a copy, it would read the logs again from their start.",
         false => "Change the job, or name another output with -o.",
     };
     error.with_line(format_args!("{choice} To mix the files, pass --force once, {side_effect}."))

@@ -109,8 +109,8 @@ fn function_names() -> impl Iterator<Item = &'static str> {
 }
 
 impl Expression {
-    /// Refuses an unknown function in an expression over groups, whose aggregates have been replaced. It may be meant as
-    /// an aggregate, so its arguments are not to blame.
+    /// Refuses an unknown function in an expression over groups, whose aggregates have been replaced. It may be meant
+    /// as an aggregate, so its arguments are not to blame.
     pub fn check_functions_of_groups(&self) -> Result<()> {
         let mut pending = vec![&self.tree];
         while let Some(tree) = pending.pop() {
@@ -123,7 +123,8 @@ impl Expression {
                 let error = self.source.error(tree.place, message);
                 return Err(match (name.as_str(), near) {
                     ("arg_max" | "arg_min" | "max_by" | "min_by" | "first" | "last", _) => error.with_line(
-                        "To keep one record of each key, give --reduce distinct with an order, as in --within 'time desc'.",
+                        "To keep one record of each key, give --reduce distinct with an order, as in \
+                         --within 'time desc'.",
                     ),
                     (_, Some(near)) => error.with_line(format_args!("Did you mean {near}?")),
                     (_, None) => error,

@@ -2,6 +2,14 @@
 
 use super::{Logs, numbered};
 
+/// Asserts that the job adds `expected`, and warns only that it has a new column.
+#[track_caller]
+fn takes_new_column(logs: &Logs, flags: &str, expected: &str) {
+    let (taken, ran) = logs.take(flags);
+    assert_eq!((taken.as_str(), ran.json()["warnings"].as_array().unwrap().len()), (expected, 1), "{}", ran.stderr);
+    ran.says("this job adds 1 column");
+}
+
 #[test]
 fn a_header_names_the_columns_of_later_lines() {
     let (logs, flags) = (Logs::new(), "--select n,who --plugin jsonl --types n:int");
@@ -24,7 +32,7 @@ fn a_truncated_log_keeps_the_header_that_it_had_until_it_has_another() {
             .takes_with(flags, &row("cy"));
         logs.sh("cp a.csv a.csv.2; : > a.csv").tick().add("a.csv", "di,1\n").takes_with(flags, &row("di"));
         logs.sh("mv a.csv a.csv.3").tick().add("a.csv", "score,name,city\n1,ed,Rome\n");
-        logs.takes_with(flags, "{\"score\":\"1\",\"name\":\"ed\",\"city\":\"Rome\"}\n");
+        takes_new_column(&logs, flags, "{\"score\":\"1\",\"name\":\"ed\",\"city\":\"Rome\"}\n");
     }
 }
 
@@ -73,7 +81,8 @@ fn lines_below_an_old_header_are_taken_before_those_below_a_new_one() {
         let (taken, ran) = logs.take(flags);
         assert_eq!(taken, "{\"a\":\"3\",\"b\":\"4\"}\n");
         ran.says("logs/a.csv is left for the next run");
-        logs.takes_with(flags, "{\"a\":\"5\",\"b\":\"6\",\"c\":\"7\"}\n").takes_with(flags, "");
+        takes_new_column(&logs, flags, "{\"a\":\"5\",\"b\":\"6\",\"c\":\"7\"}\n");
+        logs.takes_with(flags, "");
     }
 }
 
@@ -114,7 +123,8 @@ fn a_log_in_another_encoding_is_decoded_from_its_start() {
 fn json_is_known_by_its_name_before_rotation_and_gains_the_keys_of_new_lines() {
     let (logs, flags) = (Logs::new(), "--where a>0 --plugin jsonl");
     logs.add("a.jsonl", "{\"a\":0}\n".repeat(10_050) + "{\"a\":1}\n{\"a\"").takes_with(flags, "{\"a\":1}\n");
-    logs.add("a.jsonl", ":2,\"b\":true}\n").sh("mv a.jsonl a.jsonl.1").takes_with(flags, "{\"a\":2,\"b\":true}\n");
+    logs.add("a.jsonl", ":2,\"b\":true}\n").sh("mv a.jsonl a.jsonl.1");
+    takes_new_column(&logs, flags, "{\"a\":2,\"b\":true}\n");
 }
 
 #[test]

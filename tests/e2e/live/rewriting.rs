@@ -35,7 +35,7 @@ fn the_columns_of_json_outlive_the_runs_whose_files_are_compacted() {
 #[test]
 fn the_first_live_run_on_a_copy_warns_that_it_has_no_positions() {
     let logs = Logs::new();
-    logs.add("a.log", "one\n").0.host("run logs -o original --if-exists append --live").succeeds();
+    logs.add("a.log", "one\n").0.host("run logs -o original --if-exists append --live --select upper(#1)").succeeds();
     logs.0.host("run original -o out").succeeds();
     logs.takes_and_warns("one\n", "out has data but no position in these logs");
     logs.add("a.log", "two\n").takes("two\n");
