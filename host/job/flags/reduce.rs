@@ -38,7 +38,7 @@ pub struct ReduceFlags {
 
     /// Sort the records within each group (a secondary sort), such as time or 'day desc,3'
     ///
-    /// It needs a reducing plugin, or --reduce sort with --key.
+    /// It needs a reducing plugin, or --reduce sort or distinct with --key. distinct keeps each key's first record.
     ///
     /// [default: the order of the input]
     #[arg(long, value_name = "FIELDS", allow_hyphen_values = true)]
@@ -139,8 +139,8 @@ impl ReduceFlags {
         let has_key = !self.key.is_empty() || self.reduce.as_ref().is_some_and(|reducer| reducer.plugin.is_some());
         let misplaced = if self.reduce.is_none() && (!self.key.is_empty() || self.reducers.is_some()) {
             "--key and --reducers need --reduce, which says what to do with each group, as in --reduce count"
-        } else if !(self.within.is_empty() || (operation == Some(Operation::Sort) && has_key)) {
-            "--within needs --reduce with a plugin, or --reduce sort with --key"
+        } else if !(self.within.is_empty() || (operation.is_some_and(|it| !it.aggregates()) && has_key)) {
+            "--within needs --reduce with a plugin, or --reduce sort or distinct with --key"
         } else if !self.value.is_empty() && !operation.is_some_and(Operation::takes_values) {
             "--value needs --reduce avg, sum, min or max"
         } else if self.decimals.is_some() && operation != Some(Operation::Avg) {
