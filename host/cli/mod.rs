@@ -68,11 +68,15 @@ enum Command {
         /// The shell that will run the script
         shell: clap_complete::Shell,
     },
-    #[command(hide = true)]
+}
+
+// The commands that only `host` and its bindings run. They have a parser of their own, so that no shell completes them,
+// and so that each worker of a batch is spared building the description of the others.
+#[derive(Parser)]
+#[command(name = "host")]
+enum InternalCommand {
     Worker(batch::WorkerArgs),
-    #[command(hide = true)]
     Task(task::Args),
-    #[command(hide = true)]
     Bridge(bridge::Args),
 }
 
@@ -81,8 +85,14 @@ pub fn main() -> ExitCode {
     crate::base::memory::return_large_blocks();
     let terminal = Terminal::new();
     std::env::args_os().for_each(|argument| terminal.context().add_secrets_from(&argument.to_string_lossy()));
-    match Cli::try_parse() {
-        Ok(cli) => terminal.finish(dispatch(cli.command, &terminal)),
+    let outcome = if std::env::args_os().nth(1).is_some_and(|it| InternalCommand::has_subcommand(&it.to_string_lossy()))
+    {
+        InternalCommand::try_parse().map(|command| dispatch_internal(command, &terminal))
+    } else {
+        Cli::try_parse().map(|cli| dispatch(cli.command, &terminal))
+    };
+    match outcome {
+        Ok(result) => terminal.finish(result),
         Err(error) if error.use_stderr() => terminal.report_usage_error(&tips::add_tip(error, &named_command())),
         Err(help) => help.exit(),
     }
@@ -112,13 +122,18 @@ fn dispatch(command: Command, terminal: &Terminal) -> Result<Response> {
         Command::Verify(args) => verify::run(&args, terminal),
         Command::Remove(args) => remove::run(args, terminal),
         Command::Plugin(command) => plugin::run(command, terminal),
-        Command::Worker(args) => batch::run_worker(&args, terminal),
-        Command::Task(args) => task::run(&args, terminal),
-        Command::Bridge(args) => bridge::run(&args, terminal),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), command_name(), &mut script);
             Ok(Response::text(String::from_utf8_lossy(&script)))
         }
+    }
+}
+
+fn dispatch_internal(command: InternalCommand, terminal: &Terminal) -> Result<Response> {
+    match command {
+        InternalCommand::Worker(args) => batch::run_worker(&args, terminal),
+        InternalCommand::Task(args) => task::run(&args, terminal),
+        InternalCommand::Bridge(args) => bridge::run(&args, terminal),
     }
 }

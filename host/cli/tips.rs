@@ -42,7 +42,7 @@ pub fn add_tip(mut error: clap::Error, command: &clap::Command) -> clap::Error {
 }
 
 fn list_subcommands(command: &clap::Command) -> Option<String> {
-    let names = Vec::from_iter(command.get_subcommands().filter(|it| !it.is_hide_set()).map(clap::Command::get_name));
+    let names = Vec::from_iter(command.get_subcommands().map(clap::Command::get_name));
     let list = format!("the commands are {}", names.join(", "));
     if names.contains(&"run") {
         return Some(format!("{list}; a job starts with '{} run'", command_name()));

@@ -79,8 +79,8 @@ impl JobFile {
     pub fn into_flags(self, time: &Time, overrides: &[impl AsRef<OsStr>]) -> Result<RunFlags> {
         let command = command();
         let overrides = overrides.iter().map(|argument| argument.as_ref().to_owned());
-        let given = command.clone().ignore_errors(true).try_get_matches_from(overrides.clone());
-        let given = given.map_err(|error| self.clap_error(&error))?;
+        let parse_overrides = || command.clone().ignore_errors(true).try_get_matches_from(overrides.clone());
+        let given = (overrides.len() > 0).then(parse_overrides).transpose().map_err(|error| self.clap_error(&error))?;
 
         let (mut arguments, mut inputs) = (Vec::new(), Vec::new());
         for (key, value) in &self.table {
@@ -90,7 +90,7 @@ impl JobFile {
             }
             let flag = command.get_arguments().find(|flag| key_of(flag) == Some(key));
             let flag = flag.ok_or_else(|| self.unknown_key_error(key, value, &command))?;
-            if is_overridden(flag, &command, &given) {
+            if given.as_ref().is_some_and(|given| is_overridden(flag, &command, given)) {
                 continue;
             }
             if !flag.get_action().takes_values() {
@@ -113,7 +113,7 @@ impl JobFile {
         }
         let flags = command.try_get_matches_from(arguments).and_then(|matches| RunFlags::from_arg_matches(&matches));
         let mut flags = flags.map_err(|error| self.clap_error(&error))?;
-        if given.value_source("output") == Some(ValueSource::CommandLine) {
+        if given.is_some_and(|given| given.value_source("output") == Some(ValueSource::CommandLine)) {
             flags.expand_output_time(time)?;
         }
         flags.pin_time(time);

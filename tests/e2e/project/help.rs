@@ -89,6 +89,7 @@ fn the_short_help_of_run_has_the_usage_an_example_and_a_pointer() {
 #[test]
 fn the_long_help_lists_exactly_the_flags_that_shells_complete() {
     let script = help("completions bash");
+    assert!(!script.contains("host,worker)") && script.contains("host,verify)"));
     for command in commands("") {
         let name = format!("host {command}").split_whitespace().collect::<Vec<_>>().join("__(?:subcmd__)?");
         let options = found(&format!(r#"(?m)^ +{name}\)\s+opts="(.*)""#), &script).pop_first().expect(&name);
