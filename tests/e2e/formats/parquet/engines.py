@@ -47,7 +47,7 @@ class Column:
         """Return a value that is unlikely to repeat."""
         first, second = self.values[:2]
         if self.kind == "float":
-            return rng.gauss(0, 10 ** rng.randrange(20))
+            return round(rng.gauss(0, 10 ** rng.randrange(20)), rng.randrange(3, 20))
         if pa.types.is_decimal(self.arrow):
             limit = 10 ** rng.randint(1, self.arrow.precision) - 1
             return Decimal(f"{rng.randint(-limit, limit)}e-{self.arrow.scale}")
@@ -75,6 +75,8 @@ def decimal(precision: int, scale: int) -> Column:
 
 
 FIRST_DAY, LAST_DAY, DAY = -719_528, 2_932_896, 86400 * 10**6
+# 0000-02-29, 1900-02-28, 1900-03-01, 2000-02-29 and 2000-03-01.
+LEAP_DAYS = [FIRST_DAY + 59, -25_509, -25_508, 11_016, 11_017]
 ZONED = "TIMESTAMP WITH TIME ZONE"
 COLUMNS = {
     "text": Column("text", pa.string(), "VARCHAR", ["", "a\tb", 'c\r\n"d"\n', "z", "é", "x" * 300]),
@@ -87,7 +89,7 @@ COLUMNS = {
     "float": Column("float", pa.float64(), "DOUBLE", [-math.inf, math.inf, 5e-324, sys.float_info.max, 0.1, -0.0]),
     "nan": Column("float", pa.float64(), "DOUBLE", [1.0, math.nan, 2.0]),
     "zero": Column("float", pa.float64(), "DOUBLE", [0.0, -0.0]),
-    "date": Column("date", pa.date32(), "DATE", [FIRST_DAY, LAST_DAY, -1, 0]),
+    "date": Column("date", pa.date32(), "DATE", [FIRST_DAY, LAST_DAY, -1, 0, *LEAP_DAYS]),
     "micros": Column("timestamp", pa.timestamp("us", "UTC"), ZONED, [FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1, -1]),
     "nanos": Column("timestamp(9)", pa.timestamp("ns", "UTC"), ZONED, [2 - 2**63, 2**63 - 2, -1, 1]),
     **{f"d{p}": decimal(p, s) for p, s in [(1, 0), (9, 2), (10, 10), (18, 3), (19, 0), (26, 5), (38, 0), (37, 37)]},
