@@ -33,6 +33,27 @@ fn every_ascii_character_survives_at_any_length() {
 }
 
 #[test]
+fn names_and_values_of_every_length_survive_beside_nulls() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut word = |length: usize| (0..length).map(|_| random.lowercase()).collect::<String>();
+    // A name of 124 letters is too long to be copied in blocks, and the last values make lines of about 64 KiB.
+    for longest_name in [122, 123, 124] {
+        let names = [1, 26, 27, 28, 29, 60, longest_name].map(&mut word);
+        let mut rows: Vec<[Option<String>; 7]> = Vec::new();
+        for length in (0..140).chain(65_150..65_250).chain([70_000]) {
+            let length_of = |column: usize| if column == length % 7 { length } else { column / 3 };
+            rows.push(std::array::from_fn(|at| (at != (length + 2) % 7).then(|| word(length_of(at)))));
+        }
+        let line = |row: &[Option<String>; 7]| row.each_ref().map(|it| it.as_deref().unwrap_or("NULL")).join("\t");
+        let input: String = rows.iter().map(|row| line(row) + "\n").collect();
+        let object = |row: &[Option<String>; 7]| names.iter().zip(row).map(|(name, it)| (name, json!(it))).collect();
+        let expected: Value = rows.iter().map::<Value, _>(object).collect();
+        let options = format!("{JSONL} --format tsv --null NULL --columns {}", names.join(","));
+        assert!(objects(&job(&options, input)) == expected);
+    }
+}
+
+#[test]
 fn bytes_that_are_not_utf8_are_spelt_out() {
     assert_eq!(objects(&job(JSONL, b"a\xff\t\xe5\xbc\xa0\n")), json!([{"field1": "a\\xff", "field2": "张"}]));
     // Joined, as they are in a batch, these two fields would be one valid character.

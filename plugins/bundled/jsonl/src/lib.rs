@@ -1,8 +1,13 @@
 //! Writes each record as a JSON object on a line of its own.
 
+mod copy;
+mod scan;
+
+use copy::Copier;
 use outform_sdk::{Encoder, FileSchema, Job, Plugin, Record, Result, Setting, Settings};
 use outform_table::{COLUMNS, Column, SHORT, Schema, TYPES, Type, Value, append, contains, file_schema};
 use outform_values::Warning;
+use scan::{Scan, needs_escape};
 
 const NULL: &[u8] = b"null";
 
@@ -14,6 +19,7 @@ struct JsonLines {
     members: Vec<Member>,
     /// How many members every object has. Those that a record lacks are null.
     width: usize,
+    copier: Copier,
 }
 
 struct Member {
@@ -27,7 +33,8 @@ impl Plugin for JsonLines {
     const SETTINGS: &[Setting] = &[COLUMNS, TYPES];
 
     fn new(job: &Job, settings: &Settings) -> Result<Self> {
-        Ok(Self { schema: Schema::new(job, settings)?, shape: Vec::new(), members: Vec::new(), width: 0 })
+        let schema = Schema::new(job, settings)?;
+        Ok(Self { schema, shape: Vec::new(), members: Vec::new(), width: 0, copier: Copier::new() })
     }
 
     fn sees_nulls(&self) -> bool {
@@ -53,25 +60,9 @@ impl Encoder for JsonLines {
 
     fn encode(&mut self, record: Record, out: &mut Vec<u8>) -> Result<()> {
         self.prepare_members(record)?;
-        let mut rest = record.bytes();
-        let (may_need_escapes, is_ascii) = (contains(rest, needs_escape), !contains(rest, |byte| byte >= 0x80));
-        for (index, (field, member)) in record.iter().zip(&self.members).enumerate() {
-            append(out, &member.key, member.key_length);
-            if field.is_empty() && record.get(index).is_none() {
-                out.extend_from_slice(NULL);
-            } else if !matches!(member.column.kind, Type::Text | Type::Bytes) {
-                write_typed(&member.column, rest, field, out)?;
-            } else if !(is_ascii || record.text(index).is_ok()) {
-                warn_of_encoding(&member.column);
-                write_string(field, out);
-            } else if may_need_escapes && contains(field, needs_escape) {
-                write_string(field, out);
-            } else {
-                out.push(b'"');
-                append(out, rest, field.len());
-                out.push(b'"');
-            }
-            rest = &rest[field.len()..];
+        let scan = Scan::of(record.bytes());
+        if !self.copier.copy(record, scan, out) {
+            self.write_members(record, scan, out)?;
         }
         for member in self.members.iter().take(self.width).skip(record.len()) {
             append(out, &member.key, member.key_length);
@@ -83,6 +74,31 @@ impl Encoder for JsonLines {
 }
 
 impl JsonLines {
+    /// Writes a member for each of the record's fields, whatever they hold.
+    #[inline(never)]
+    fn write_members(&self, record: Record, scan: Scan, out: &mut Vec<u8>) -> Result<()> {
+        let mut rest = record.bytes();
+        for (index, (field, member)) in record.iter().zip(&self.members).enumerate() {
+            append(out, &member.key, member.key_length);
+            if field.is_empty() && record.get(index).is_none() {
+                out.extend_from_slice(NULL);
+            } else if !matches!(member.column.kind, Type::Text | Type::Bytes) {
+                write_typed(&member.column, rest, field, out)?;
+            } else if !(scan.is_ascii || record.text(index).is_ok()) {
+                warn_of_encoding(&member.column);
+                write_string(field, out);
+            } else if scan.needs_escapes && contains(field, needs_escape) {
+                write_string(field, out);
+            } else {
+                out.push(b'"');
+                append(out, rest, field.len());
+                out.push(b'"');
+            }
+            rest = &rest[field.len()..];
+        }
+        Ok(())
+    }
+
     fn prepare_members(&mut self, record: Record) -> Result<()> {
         if record.opens_batch() && (self.members.is_empty() || self.shape != record.columns()) {
             self.shape = record.columns().to_vec();
@@ -92,6 +108,7 @@ impl JsonLines {
         let count = record.len().max(self.width);
         if self.members.len() < count {
             self.members = self.schema.columns(&self.shape, count)?.into_iter().enumerate().map(Member::new).collect();
+            self.copier.set_members(&self.members);
         }
         Ok(())
     }
@@ -140,11 +157,6 @@ fn write_typed(column: &Column, source: &[u8], field: &[u8], out: &mut Vec<u8>) 
         append(out, source, field.len());
     }
     Ok(())
-}
-
-#[inline(always)]
-fn needs_escape(byte: u8) -> bool {
-    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
 }
 
 /// JSON cannot hold a byte that is not UTF-8. It becomes the text `\xNN`, which keeps its value as U+FFFD would not.
