@@ -6,12 +6,11 @@ use std::str::FromStr;
 use outform_sdk::Result;
 use zstd_safe::CCtx;
 
+use crate::snappy::Snappy;
 use crate::thrift::write_varint;
 
 /// The default of zstd, and of Polars, DuckDB and Spark. `.cargo/config.toml` leaves the higher levels out of the build.
 const ZSTD_LEVEL: i32 = 3;
-/// Snappy finds no match across a multiple of this.
-const SNAPPY_BLOCK: usize = 64 << 10;
 
 /// The codecs, with their numbers in Parquet.
 #[derive(Clone, Copy)]
@@ -38,7 +37,7 @@ pub fn compressed_bound(size: u64) -> u64 {
 }
 
 enum Encoder {
-    Snappy { encoder: Box<snap::raw::Encoder>, block: Vec<u8> },
+    Snappy(Snappy),
     Zstd(CCtx<'static>),
 }
 
@@ -51,7 +50,7 @@ pub struct Codec {
 impl Codec {
     pub fn new(compression: Compression) -> Self {
         let encoder = match compression {
-            Compression::Snappy => Encoder::Snappy { encoder: Box::new(snap::raw::Encoder::new()), block: Vec::new() },
+            Compression::Snappy => Encoder::Snappy(Snappy::new()),
             Compression::Zstd => Encoder::Zstd(CCtx::create()),
         };
         Self { encoder, spare: 0 }
@@ -59,7 +58,7 @@ impl Codec {
 
     /// Appends what must precede the segments of a page of `size` bytes.
     pub fn write_preamble(&self, size: usize, out: &mut Vec<u8>) {
-        if let Encoder::Snappy { .. } = self.encoder {
+        if let Encoder::Snappy(_) = self.encoder {
             write_varint(out, size as u64);
         }
     }
@@ -77,14 +76,7 @@ impl Codec {
     pub fn compress_into(&mut self, plain: &[u8], out: &mut Vec<u8>) -> Result<()> {
         out.reserve_exact(zstd_safe::compress_bound(plain.len()));
         match &mut self.encoder {
-            Encoder::Snappy { encoder, block } => {
-                for part in plain.chunks(SNAPPY_BLOCK) {
-                    block.resize(block.len().max(snap::raw::max_compress_len(part.len())), 0);
-                    let end = encoder.compress(part, block)?;
-                    let preamble = block.iter().take_while(|&&byte| byte >= 0x80).count() + 1;
-                    out.extend_from_slice(&block[preamble..end]);
-                }
-            }
+            Encoder::Snappy(snappy) => snappy.compress(plain, out),
             Encoder::Zstd(context) => {
                 let end = out.len() as u64;
                 let mut cursor = Cursor::new(out);
@@ -95,12 +87,13 @@ impl Codec {
         Ok(())
     }
 
-    /// Returns `plain` as one segment, if that should replace several that take `size` bytes. One zstd frame is nearly
-    /// always smaller, and is what readers are used to. Snappy gains nothing.
+    /// One zstd frame is nearly always smaller than several, and is what readers are used to. Snappy gains nothing.
+    pub fn prefers_one_segment(&self) -> bool {
+        matches!(self.encoder, Encoder::Zstd(_))
+    }
+
+    /// Returns `plain` as one segment, if the file has room for that to replace several that take `size` bytes.
     pub fn merge(&mut self, plain: &[u8], size: usize) -> Result<Option<Vec<u8>>> {
-        if let Encoder::Snappy { .. } = self.encoder {
-            return Ok(None);
-        }
         let merged = self.compress(plain)?;
         let Some(spare) = self.spare.checked_sub(merged.len().saturating_sub(size) as u64) else { return Ok(None) };
         self.spare = spare;

@@ -16,6 +16,7 @@ use crate::lone_row;
 use crate::page::{DATA_PAGE_OVERHEAD, DICTIONARY_PAGE_OVERHEAD};
 use crate::plain::Physical;
 use crate::row::{Columns, Row};
+use crate::tile::Tile;
 
 const MAX_GROUP_ROWS: u32 = 1 << 20;
 /// How many bytes of records gather before they are encoded, for each column and in all.
@@ -41,8 +42,9 @@ pub struct ParquetFile {
     /// A longer record adds to these, until the first row group is written.
     columns: Columns,
     row: Row,
-    /// The open row group.
+    /// The open row group. The byte arrays of its last rows are still in the tile.
     chunks: Vec<Chunk>,
+    tile: Tile,
     rows: u32,
     /// What the chunks held when they were last encoded, and a bound on what has been added since.
     usage: Usage,
@@ -63,6 +65,7 @@ impl ParquetFile {
             columns: Columns::new(plugin, &file.columns, plugin.schema.width(&file.columns).max(1))?,
             row: Row::default(),
             chunks: Vec::new(),
+            tile: Tile::new(),
             rows: 0,
             usage: Usage::default(),
             fresh_size: 0,
@@ -88,6 +91,7 @@ impl ParquetFile {
             return Ok(Outcome::Full);
         }
         if let Some(columns) = wider {
+            self.empty_tile();
             self.columns = columns;
             self.add_chunks()?;
         }
@@ -97,7 +101,7 @@ impl ParquetFile {
         } else if record.bytes().len() >= HUGE_RECORD {
             self.prepare_for_huge(record)?;
         }
-        self.row.store(record, self.rows, &mut self.chunks);
+        self.store(record);
         self.rows += 1;
         self.fresh_size += size;
         let most_fresh =
@@ -132,6 +136,42 @@ impl ParquetFile {
             *wider = Some(Columns::new(plugin, &self.shape, count)?);
         }
         self.row.read(record, wider.as_ref().unwrap_or(&self.columns))
+    }
+
+    /// Stores the record that was last read, as the row group's next row.
+    #[inline]
+    fn store(&mut self, record: Record) {
+        self.row.store_numbers(&self.columns, self.rows, &mut self.chunks);
+        if self.columns.has_byte_arrays() && !self.tile.push(record, self.chunks.len()) {
+            self.empty_tile();
+            if !self.tile.push(record, self.chunks.len()) {
+                self.store_large(record);
+            }
+        }
+    }
+
+    /// Stores the byte arrays of a record that is too large for a tile.
+    #[inline(never)]
+    fn store_large(&mut self, record: Record) {
+        for (index, chunk) in self.chunks.iter_mut().enumerate().filter(|(_, chunk)| chunk.width == 0) {
+            match record.get(index) {
+                Some(field) => chunk.push_byte_array(field, field.len()),
+                None => chunk.push_null(self.rows),
+            }
+        }
+    }
+
+    /// Moves the tile's byte arrays into the chunks, as must be done before those are encoded or added to.
+    #[inline(never)]
+    fn empty_tile(&mut self) {
+        if self.tile.rows == 0 {
+            return;
+        }
+        let (width, first_row) = (self.chunks.len(), self.rows - self.tile.rows);
+        for (index, chunk) in self.chunks.iter_mut().enumerate().filter(|(_, chunk)| chunk.width == 0) {
+            chunk.push_column(self.tile.column(index, width), first_row);
+        }
+        self.tile.clear();
     }
 
     /// Returns whether the file can take a record that adds up to `size` bytes, and that needs the columns `wider`.
@@ -194,6 +234,7 @@ impl ParquetFile {
     /// Frees the memory that the record's copies will need.
     #[cold]
     fn prepare_for_huge(&mut self, record: Record) -> Result<()> {
+        self.empty_tile();
         self.codec.spare = 0;
         for (_, chunk) in record.iter().zip(&mut self.chunks).filter(|(field, _)| field.len() >= LONG_FIELD) {
             chunk.fall_back(self.rows, &mut self.codec)?;
@@ -247,6 +288,7 @@ impl ParquetFile {
 
     /// Calls `step`, which must leave no fresh values, on each chunk, and measures them anew.
     fn for_each_chunk(&mut self, step: ChunkStep) -> Result<()> {
+        self.empty_tile();
         self.codec.spare = self.spare();
         (self.usage, self.fresh_size) = (Usage::default(), 0);
         for chunk in &mut self.chunks {
@@ -265,6 +307,7 @@ impl ParquetFile {
         if self.rows == 0 {
             return Ok(());
         }
+        self.empty_tile();
         self.codec.spare = self.spare();
         let finished = self.chunks.iter_mut().map(|chunk| chunk.finish(self.rows, &mut self.codec));
         let finished = finished.collect::<Result<Vec<_>>>()?;

@@ -1,22 +1,26 @@
 //! Writes Parquet files that keep to a size limit.
 //!
-//! A record's fields go through `row` into one `chunk` for each column, and `file` decides when those are encoded,
+//! A record's fields go through `row` and `tile` into one `chunk` for each column, and `file` decides when those are encoded,
 //! compressed and written. The `parquet` crate is not used: its column writers want a counted reference for each value
 //! and cannot say how large a page will be, and its footer takes several hundred bytes of memory for each column chunk.
 
 mod chunk;
 mod codec;
+mod compare;
 mod dictionary;
 mod file;
 mod footer;
+mod hash_table;
 mod key;
 mod lone_row;
 mod page;
 mod plain;
 mod rle;
 mod row;
+mod snappy;
 mod statistics;
 mod thrift;
+mod tile;
 mod trial;
 
 use codec::Compression;

@@ -29,7 +29,7 @@ pub fn write(
                 head.push::<16>(&number.to_le_bytes(), physical.width());
             }
         } else if let Some(field) = record.get(index) {
-            head.push_byte_array(field, field.len().min(HEAD_SIZE));
+            head.push_byte_array::<16>(field, field.len().min(HEAD_SIZE));
             tail = &field[field.len().min(HEAD_SIZE)..];
         }
         chunk.bounds.include(&head, physical);

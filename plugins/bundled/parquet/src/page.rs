@@ -80,7 +80,7 @@ impl Pages {
 
     pub fn add_dictionary(&mut self, mut dictionary: Dictionary, codec: &mut Codec) -> Result<()> {
         dictionary.merge(codec)?;
-        let (kind, size) = (Kind::Dictionary { entries: dictionary.entries() }, dictionary.values.len());
+        let (kind, size) = (Kind::Dictionary { entries: dictionary.entries() }, dictionary.size());
         let segments = dictionary.into_compressed();
         let page = [self.header(kind, size, segments.len(), codec), segments].concat();
         self.dictionary_size = page.len() as u64;
@@ -95,10 +95,15 @@ impl Pages {
     }
 
     fn add_data(&mut self, rows: u32, encoding: u32, content: &[u8], codec: &mut Codec) -> Result<()> {
-        let mut page = codec.compress(content)?;
-        page.splice(..0, self.header(Kind::Data { rows, encoding }, content.len(), page.len(), codec));
+        let mut segment = codec.compress(content)?;
+        let header = self.header(Kind::Data { rows, encoding }, content.len(), segment.len(), codec);
         // A copy leaves a hole that the next page can use, where shrinking would leave one too small for it.
-        self.pages.push(if page.len() < 4 << 20 { page.clone() } else { page.into_boxed_slice().into_vec() });
+        self.pages.push(if segment.len() < 4 << 20 {
+            [header, segment].concat()
+        } else {
+            segment.splice(..0, header);
+            segment.into_boxed_slice().into_vec()
+        });
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! Parquet's physical types, and values in its plain encoding.
 
+use std::arch::wasm32::{u64x2, v128};
+
 use outform_table::{SHORT, Type};
 
 /// How many bytes can be read or written past the last value. Copies and comparisons of a fixed length are several
@@ -74,12 +76,12 @@ impl Plain {
 
     /// Adds the byte array `source[..length]`.
     #[inline(always)]
-    pub fn push_byte_array(&mut self, source: &[u8], length: usize) {
-        if let (Some(short), Some(room)) = (source.first_chunk::<SHORT>(), self.room::<{ 4 + SHORT + PADDING }>())
-            && length <= SHORT
+    pub fn push_byte_array<const MOST: usize>(&mut self, source: &[u8], length: usize) {
+        if let (Some(short), Some(room)) = (source.first_chunk::<MOST>(), self.room::<{ 4 + SHORT + PADDING }>())
+            && length <= MOST
         {
             room[..4].copy_from_slice(&(length as u32).to_le_bytes());
-            room[4..4 + SHORT].copy_from_slice(short);
+            room[4..4 + MOST].copy_from_slice(short);
             self.len += 4 + length;
         } else {
             self.push_long_byte_array(&source[..length]);
@@ -103,6 +105,13 @@ impl Plain {
             self.len += size;
         } else {
             self.extend_by(size).copy_from_slice(&source[..size]);
+        }
+    }
+
+    /// Makes room for `size` more bytes of values.
+    pub fn reserve(&mut self, size: usize) {
+        if self.padded.len() < self.len + size + 3 * PADDING {
+            self.grow(self.len + size);
         }
     }
 
@@ -133,29 +142,34 @@ impl Plain {
         let start = self.len;
         self.len += size;
         if self.padded.len() < self.len + PADDING {
-            self.grow();
+            self.grow(self.len);
         }
         &mut self.padded[start..self.len]
     }
 
     #[cold]
-    fn grow(&mut self) {
+    fn grow(&mut self, len: usize) {
         // The addition leaves room for a page's levels even after a huge value.
-        let size = (self.len + self.len / 64 + 4 * PADDING).max(self.padded.len() * 3 / 2);
+        let size = (len + len / 64 + 4 * PADDING).max(self.padded.len() * 3 / 2);
         self.padded.reserve_exact(size - self.padded.len());
         self.padded.resize(size, 0);
     }
 }
 
-/// The size of the encoded value at `start`, where `width` is that of its [`Physical`] type.
+/// The size of the encoded byte array at `start`.
 #[inline(always)]
-pub fn size_at(padded: &[u8], start: usize, width: usize) -> usize {
-    if width > 0 { width } else { 4 + u32::from_le_bytes(*array_at(padded, start)) as usize }
+pub fn size_at(padded: &[u8], start: usize) -> usize {
+    4 + u32::from_le_bytes(*array_at(padded, start)) as usize
 }
 
 #[inline(always)]
 pub fn word_at(padded: &[u8], start: usize) -> u64 {
     u64::from_le_bytes(*array_at(padded, start))
+}
+
+#[inline(always)]
+pub fn vector_at(padded: &[u8], start: usize) -> v128 {
+    u64x2(word_at(padded, start), word_at(padded, start + 8))
 }
 
 #[inline(always)]

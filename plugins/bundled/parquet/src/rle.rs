@@ -4,6 +4,8 @@ use crate::thrift::write_varint;
 
 /// The most bytes that an index takes, since a row group has at most 2^20 rows.
 pub const MAX_INDEX_SIZE: u64 = 3;
+/// How many bytes the packing of eight indices may write.
+const PACKED_ROOM: usize = 32;
 
 /// The bits of an index into a dictionary of `entries` values.
 pub fn index_width(entries: u32) -> u32 {
@@ -48,9 +50,16 @@ fn with_length(mut levels: Vec<u8>) -> Vec<u8> {
     levels
 }
 
+/// Returns the highest index, or 0 if there is none.
+pub fn highest(indices: &[u32]) -> u32 {
+    let (blocks, rest) = indices.as_chunks::<16>();
+    let lanes = blocks.iter().fold([0; 16], |highest, block| std::array::from_fn(|at| highest[at].max(block[at])));
+    lanes.iter().chain(rest).copied().fold(0, u32::max)
+}
+
 /// Appends a page's indices, after a byte that gives their width in bits.
 pub fn write_indices(indices: &[u32], out: &mut Vec<u8>) {
-    let width = index_width(indices.iter().fold(0, |all, index| all | index).saturating_add(1));
+    let width = index_width(highest(indices) + 1);
     out.push(width as u8);
     let value_size = width.div_ceil(8) as usize;
     // A shorter run would not pay for its header and for that of the packed values after it.
@@ -81,27 +90,24 @@ fn write_packed(indices: &[u32], width: u32, out: &mut Vec<u8>) {
     write_varint(out, (groups as u64) << 1 | 1);
     let (whole, rest) = indices.as_chunks::<8>();
     let last = [std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))];
-    for part in [whole, &last[..groups - whole.len()]] {
-        for group in part {
-            let end = out.len() + width as usize;
-            out.extend_from_slice(&pack(group, width));
-            out.truncate(end);
-        }
+    let (start, size) = (out.len(), width as usize);
+    out.resize(start + groups * size + PACKED_ROOM, 0);
+    for (group, at) in whole.iter().chain(&last[..groups - whole.len()]).zip((start..).step_by(size)) {
+        pack(group, width, &mut out[at..][..PACKED_ROOM]);
     }
+    out.truncate(start + groups * size);
 }
 
-/// Returns `group` in its first `width` bytes.
+/// Puts `group` into the first `width` bytes of `room`, and may overwrite the rest.
 #[inline(always)]
-fn pack(group: &[u32; 8], width: u32) -> [u8; 32] {
-    let mut packed = [0; 32];
+fn pack(group: &[u32; 8], width: u32, room: &mut [u8]) {
     let (mut word, mut bits, mut at) = (0, 0, 0);
     for [low, high] in group.as_chunks().0 {
         word |= (u64::from(*low) | u64::from(*high) << width) << bits;
-        packed[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        room[at..][..8].copy_from_slice(&word.to_le_bytes());
         bits += 2 * width;
         at += bits as usize / 8;
         word >>= bits & !7;
         bits &= 7;
     }
-    packed
 }

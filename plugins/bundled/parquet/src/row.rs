@@ -3,16 +3,13 @@
 use std::collections::HashSet;
 
 use outform_sdk::{Record, Result};
-use outform_table::{Column, SHORT, Type, Value, contains};
+use outform_table::{Column, Type, Value, contains};
 use outform_values::{Warning, quote};
 
 use crate::Parquet;
 use crate::chunk::Chunk;
 use crate::plain::Physical;
 use crate::rle::MAX_INDEX_SIZE;
-
-/// A record up to this size is copied, to put padding after its last fields.
-const MAX_PADDED_RECORD: usize = 2 << 10;
 
 pub struct Columns {
     pub list: Vec<Column>,
@@ -41,6 +38,11 @@ impl Columns {
             unchecked: (0..count).filter(is_unchecked).collect(),
             list,
         })
+    }
+
+    #[inline]
+    pub fn has_byte_arrays(&self) -> bool {
+        self.fixed.len() < self.list.len()
     }
 }
 
@@ -81,7 +83,6 @@ pub struct Row {
     /// first.
     numbers: Vec<Option<u128>>,
     drops_digits: bool,
-    padded: Vec<u8>,
 }
 
 impl Row {
@@ -143,34 +144,14 @@ impl Row {
         self.numbers.iter()
     }
 
-    /// Stores the record that was last read, as the row group's row `row`.
+    /// Stores the values of a fixed width of the record that was last read, as the row group's row `row`.
     #[inline]
-    pub fn store(&mut self, record: Record, row: u32, chunks: &mut [Chunk]) {
-        let mut rest = record.bytes();
-        if rest.len() <= MAX_PADDED_RECORD && self.numbers.len() < chunks.len() {
-            if self.padded.len() < rest.len() + SHORT {
-                self.padded.resize(rest.len() + SHORT, 0);
+    pub fn store_numbers(&self, columns: &Columns, row: u32, chunks: &mut [Chunk]) {
+        for (number, &(index, _)) in self.take_numbers().zip(&columns.fixed) {
+            match *number {
+                Some(number) => chunks[index].push_number(number),
+                None => chunks[index].push_null(row),
             }
-            self.padded[..rest.len()].copy_from_slice(rest);
-            rest = &self.padded;
-        }
-        let mut numbers = self.take_numbers();
-        let (present, absent) = chunks.split_at_mut(record.len());
-        for (index, (field, chunk)) in record.iter().zip(present).enumerate() {
-            if chunk.width > 0 {
-                match numbers.next() {
-                    Some(Some(number)) => chunk.values.push::<16>(&number.to_le_bytes(), chunk.width),
-                    _ => chunk.push_null(row),
-                }
-            } else if field.is_empty() && record.get(index).is_none() {
-                chunk.push_null(row);
-            } else {
-                chunk.values.push_byte_array(rest, field.len());
-            }
-            rest = &rest[field.len()..];
-        }
-        for chunk in absent {
-            chunk.push_null(row);
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The least and the greatest value of a column chunk, in the order that Parquet defines for its type.
 
+use std::arch::wasm32::{u8x16, u8x16_lt, u8x16_splat, u8x16_swizzle, u64x2_extract_lane, v128, v128_and};
 use std::ops::Range;
 
-use crate::plain::{Physical, Plain, array_at, size_at, word_at};
+use crate::compare::common_length;
+use crate::plain::{Physical, Plain, array_at, size_at, vector_at};
 
 /// A longer byte array is cut to this length.
 const MAX_LENGTH: usize = 64;
@@ -72,15 +74,17 @@ impl Bounds {
 
     fn include_byte_arrays(&mut self, values: &Plain) {
         let padded = values.padded();
-        let mut min = 4..size_at(padded, 0, 0);
+        let mut min = 4..size_at(padded, 0);
         let (mut max, mut start) = (min.clone(), min.end);
+        let [mut min_prefix, mut max_prefix] = [prefix(padded, &min); 2];
         while start < values.len() {
-            let value = start + 4..start + size_at(padded, start, 0);
+            let value = start + 4..start + size_at(padded, start);
             start = value.end;
-            if is_less(padded, &max, &value) {
-                max = value;
-            } else if is_less(padded, &value, &min) {
-                min = value;
+            let prefix = prefix(padded, &value);
+            if prefix > max_prefix || (prefix == max_prefix && is_less(padded, &max, &value)) {
+                (max, max_prefix) = (value, prefix);
+            } else if prefix < min_prefix || (prefix == min_prefix && is_less(padded, &value, &min)) {
+                (min, min_prefix) = (value, prefix);
             }
         }
         let [min, max] = [min, max].map(|value| padded[value.start..][..value.len().min(MAX_LENGTH + 1)].to_vec());
@@ -116,22 +120,22 @@ impl Bounds {
     }
 }
 
-/// Compares two ranges of `padded` by their unsigned bytes, eight at a time.
+/// Returns the first 16 bytes of a range of `padded` as a number, which settles most comparisons.
+#[inline(always)]
+fn prefix(padded: &[u8], range: &Range<usize>) -> u128 {
+    const REVERSED: v128 = u8x16(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+    let is_within = u8x16_lt(REVERSED, u8x16_splat((range.end - range.start).min(16) as u8));
+    let bytes = v128_and(u8x16_swizzle(vector_at(array_at::<16>(padded, range.start), 0), REVERSED), is_within);
+    u128::from(u64x2_extract_lane::<1>(bytes)) << 64 | u128::from(u64x2_extract_lane::<0>(bytes))
+}
+
+/// Compares two ranges of `padded` by their unsigned bytes.
 #[inline(always)]
 fn is_less(padded: &[u8], one: &Range<usize>, other: &Range<usize>) -> bool {
     let (one_len, other_len) = (one.end - one.start, other.end - other.start);
-    let (shared, mut at) = (one_len.min(other_len), 0);
-    while at < shared {
-        let (left, right) = (word_at(padded, one.start + at), word_at(padded, other.start + at));
-        if left != right {
-            let shift = (left ^ right).trailing_zeros() & !7;
-            if at + shift as usize / 8 < shared {
-                return ((left >> shift) as u8) < (right >> shift) as u8;
-            }
-        }
-        at += 8;
-    }
-    one_len < other_len
+    let (one, other, shared) = (&padded[one.start..], &padded[other.start..], one_len.min(other_len));
+    let common = common_length(one, other, shared);
+    if common < shared { one[common] < other[common] } else { one_len < other_len }
 }
 
 fn cut(value: &[u8], is_text: bool) -> &[u8] {

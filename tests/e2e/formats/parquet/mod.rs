@@ -21,6 +21,11 @@ fn every_engine_reads_every_type_and_encoding_and_the_statistics_are_right() {
 }
 
 #[test]
+fn values_of_every_length_survive_snappy_and_dictionaries() {
+    script(&Folder::new(), "lengths.py", HOST).succeeds();
+}
+
+#[test]
 fn files_are_at_most_a_tenth_larger_than_those_of_polars() {
     let folder = Folder::new();
     let shapes = script(&folder, "shapes.py", "10000").succeeds().json();
