@@ -12,7 +12,7 @@ use crate::codec::Codec;
 use crate::dictionary::Dictionary;
 use crate::key::{self, Key};
 use crate::page::{Levels, Pages};
-use crate::plain::{Physical, Plain, array_at};
+use crate::plain::{Physical, Plain};
 use crate::rle;
 use crate::statistics::Bounds;
 use crate::tile;
@@ -125,7 +125,7 @@ impl Chunk {
             if fields.iter().fold(0, |all, field| all | field.length) > key::MAX_SHORT {
                 break;
             }
-            self.keys.extend_from_slice(&fields.map(|field| Key::of_short(array_at(field.padded(), 0), field.length)));
+            self.keys.extend_from_slice(&fields.map(|field| Key::of_short(field.head(), field.length)));
             (count, size) = (count + 4, size + fields.iter().map(|field| 4 + field.length).sum::<usize>());
         }
         self.indexed_size += size;

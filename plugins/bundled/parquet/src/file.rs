@@ -65,7 +65,7 @@ impl ParquetFile {
             columns: Columns::new(plugin, &file.columns, plugin.schema.width(&file.columns).max(1))?,
             row: Row::default(),
             chunks: Vec::new(),
-            tile: Tile::new(),
+            tile: Tile::default(),
             rows: 0,
             usage: Usage::default(),
             fresh_size: 0,
@@ -91,7 +91,6 @@ impl ParquetFile {
             return Ok(Outcome::Full);
         }
         if let Some(columns) = wider {
-            self.empty_tile();
             self.columns = columns;
             self.add_chunks()?;
         }
@@ -142,9 +141,9 @@ impl ParquetFile {
     #[inline]
     fn store(&mut self, record: Record) {
         self.row.store_numbers(&self.columns, self.rows, &mut self.chunks);
-        if self.columns.has_byte_arrays() && !self.tile.push(record, self.chunks.len()) {
+        if self.columns.has_byte_arrays() && !self.tile.push(record) {
             self.empty_tile();
-            if !self.tile.push(record, self.chunks.len()) {
+            if !self.tile.push(record) {
                 self.store_large(record);
             }
         }
@@ -167,9 +166,9 @@ impl ParquetFile {
         if self.tile.rows == 0 {
             return;
         }
-        let (width, first_row) = (self.chunks.len(), self.rows - self.tile.rows);
+        let first_row = self.rows - self.tile.rows as u32;
         for (index, chunk) in self.chunks.iter_mut().enumerate().filter(|(_, chunk)| chunk.width == 0) {
-            chunk.push_column(self.tile.column(index, width), first_row);
+            chunk.push_column(self.tile.column(index), first_row);
         }
         self.tile.clear();
     }
@@ -211,6 +210,8 @@ impl ParquetFile {
     }
 
     fn add_chunks(&mut self) -> Result<()> {
+        self.empty_tile();
+        self.tile.set_width(self.columns.list.len());
         for column in &self.columns.list[self.chunks.len()..] {
             self.chunks.push(Chunk::new(Physical::of(column.kind), self.rows, &mut self.codec)?);
             self.fresh_size += if self.rows > 0 { DATA_PAGE_OVERHEAD + 16 } else { 0 };

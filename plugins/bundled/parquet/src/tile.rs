@@ -1,48 +1,48 @@
 //! Turns the last few records' fields into columns.
 //!
 //! Storing each record's fields in their chunks at once would write to as many places as there are columns, which the
-//! processor does slowly. So records gather in a tile that fits its cache, and each chunk then takes many in a row.
+//! processor does slowly. So records gather in a tile, which for most tables fits its cache, and each chunk then takes
+//! many values in a row.
 
 use outform_sdk::Record;
 use outform_table::SHORT;
 
-/// The most bytes of fields that a tile holds, so that a position fits in 16 bits, and the most fields.
-const SIZE: usize = 1 << 16;
-const MAX_FIELDS: usize = 16 << 10;
+/// A tile holds at least this many fields and this many rows, if the fields are not too long on average.
+const MIN_FIELDS: usize = 8 << 10;
+const MIN_ROWS: usize = 32;
+const BYTES_PER_FIELD: usize = 12;
 /// The bit that marks the end of a null.
 const NULL: u32 = 1 << 31;
 
+#[derive(Default)]
 pub struct Tile {
-    bytes: Box<[u8; SIZE + SHORT]>,
-    /// A 0, and then where each of the `fields` ends. Every record has a field for each column.
-    ends: Box<[u32; MAX_FIELDS + 1]>,
-    fields: usize,
-    pub rows: u32,
-}
-
-/// A field in a tile.
-#[derive(Clone, Copy)]
-pub struct Field<'a> {
-    bytes: &'a [u8; SIZE + SHORT],
-    start: u16,
-    /// It is more than any tile holds if the field is null.
-    pub length: usize,
+    /// The fields, and at least [`SHORT`] bytes of no meaning.
+    bytes: Vec<u8>,
+    /// A 0, and then where each field ends. Every row has `width` fields.
+    ends: Vec<u32>,
+    width: usize,
+    pub rows: usize,
 }
 
 impl Tile {
-    pub fn new() -> Self {
-        Self { bytes: Box::new([0; _]), ends: Box::new([0; _]), fields: 0, rows: 0 }
+    /// Prepares an empty tile for rows of `width` fields.
+    pub fn set_width(&mut self, width: usize) {
+        let fields = MIN_FIELDS.max(width * MIN_ROWS);
+        self.bytes.resize(fields * BYTES_PER_FIELD + SHORT, 0);
+        self.ends.resize(1 + fields, 0);
+        self.width = width;
     }
 
-    /// Adds a record, with nulls up to `width` fields. Returns whether there was room.
+    /// Adds a record, with nulls for the fields that it lacks. Returns whether there was room.
     #[inline(never)]
-    pub fn push(&mut self, record: Record, width: usize) -> bool {
-        let (bytes, mut end) = (record.bytes(), self.ends[self.fields] & !NULL);
-        if end as usize + bytes.len() >= SIZE || self.fields + width > MAX_FIELDS {
+    pub fn push(&mut self, record: Record) -> bool {
+        let (bytes, first) = (record.bytes(), 1 + self.rows * self.width);
+        let mut end = self.ends[first - 1] & !NULL;
+        if end as usize + bytes.len() + SHORT > self.bytes.len() || first + self.width > self.ends.len() {
             return false;
         }
         self.bytes[end as usize..][..bytes.len()].copy_from_slice(bytes);
-        let (present, absent) = self.ends[self.fields + 1..][..width].split_at_mut(record.len());
+        let (present, absent) = self.ends[first..][..self.width].split_at_mut(record.len());
         let mut fields = record.iter().enumerate();
         let mut next = |slot: &mut u32| {
             let Some((index, field)) = fields.next() else { return };
@@ -54,40 +54,46 @@ impl Tile {
         fours.iter_mut().for_each(|four| four.iter_mut().for_each(&mut next));
         rest.iter_mut().for_each(next);
         absent.fill(end | NULL);
-        (self.fields, self.rows) = (self.fields + width, self.rows + 1);
+        self.rows += 1;
         true
     }
 
-    /// Returns the fields of one of the `width` columns.
     #[inline(always)]
-    pub fn column(&self, index: usize, width: usize) -> Column<'_> {
-        Column { bytes: &self.bytes, ends: &self.ends, index, width, rows: self.rows as usize }
+    pub fn column(&self, index: usize) -> Column<'_> {
+        Column { bytes: &self.bytes, ends: &self.ends[index..], width: self.width, rows: self.rows }
     }
 
     pub fn clear(&mut self) {
-        (self.fields, self.rows) = (0, 0);
+        self.rows = 0;
     }
 }
 
 /// One column of a tile.
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
-    bytes: &'a [u8; SIZE + SHORT],
-    ends: &'a [u32; MAX_FIELDS + 1],
-    index: usize,
+    bytes: &'a [u8],
+    /// The tile's, from the one at which the column's first field starts.
+    ends: &'a [u32],
     width: usize,
     pub rows: usize,
 }
 
 impl<'a> Column<'a> {
-    /// Returns the field in the tile's row `row`.
     #[inline(always)]
     pub fn get(self, row: usize) -> Field<'a> {
-        // The remainder changes nothing, and saves a check of the bounds.
-        let at = (row * self.width + self.index) % MAX_FIELDS;
-        let (end, start) = (self.ends[at + 1], self.ends[at] as u16);
-        Field { bytes: self.bytes, start, length: (end - u32::from(start)) as usize }
+        let at = row * self.width;
+        let (end, start) = (self.ends[at + 1], self.ends[at] & !NULL);
+        Field { bytes: self.bytes, start: start as usize, length: (end - start) as usize }
     }
+}
+
+/// A field in a tile.
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    bytes: &'a [u8],
+    start: usize,
+    /// It is more than any tile holds if the field is null.
+    pub length: usize,
 }
 
 impl<'a> Field<'a> {
@@ -96,9 +102,15 @@ impl<'a> Field<'a> {
         self.length >= NULL as usize
     }
 
-    /// The field, and at least [`SHORT`] bytes after its start.
+    /// The tile's bytes from the field's start on, which are at least [`SHORT`].
     #[inline(always)]
     pub fn padded(self) -> &'a [u8] {
-        &self.bytes[self.start.into()..]
+        &self.bytes[self.start..]
+    }
+
+    /// The first 16 of those.
+    #[inline(always)]
+    pub fn head(self) -> &'a [u8; 16] {
+        self.bytes[self.start..self.start + 16].try_into().expect("the range has 16 bytes")
     }
 }
