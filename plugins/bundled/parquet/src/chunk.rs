@@ -1,7 +1,8 @@
 //! One column of the row group being written.
 //!
-//! Values arrive as keys for the dictionary, or in plain encoding if there is none. Now and then the file has each chunk [encode](Chunk::encode) its new values in one
-//! go, which keeps one dictionary at a time in the processor's cache. `rows` is always how many the row group has.
+//! Values arrive as keys for the dictionary, or in plain encoding if there is none. Now and then the file has each chunk
+//! [encode](Chunk::encode) its new values in one go, which keeps one dictionary at a time in the processor's cache.
+//! `rows` is always how many the row group has.
 
 use std::mem::{replace, take};
 
