@@ -72,7 +72,7 @@ impl JobRecord {
         } else if let Some(name) = settings.find(|name| old.settings.get(*name) != new.settings.get(*name)) {
             format!("the setting {name} has changed")
         } else if old.knowledge != new.knowledge {
-            "the knowledge has changed".to_owned()
+            "the lookup table has changed".to_owned()
         } else if old.inputs != new.inputs {
             input_difference(old, new)
         } else if old.time != new.time {

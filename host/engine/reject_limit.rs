@@ -155,5 +155,5 @@ impl<'a> RejectWatch<'a> {
 fn too_many_error(amount: String, metrics: &TaskMetrics, job: &Job) -> Error {
     Error::input(format!("too many records were rejected: {amount}"))
         .with_line(format_args!("The first: {}", describe_first(metrics, job).unwrap_or_default()))
-        .with_line("Mend the cause, or allow more with --max-rejects.")
+        .with_line("Fix the cause, or allow more with --max-rejects.")
 }

@@ -74,7 +74,9 @@ impl InputSpec {
     /// Checks that the flags can be used together, and that `--max-record` is in range.
     pub fn check(&self) -> Result<()> {
         if let Some(flag) = self.flag_for_cutting().filter(|_| self.format == Some(Format::Jsonl)) {
-            return Err(Error::usage(format!("--format jsonl cannot be used with {flag}, which is for cutting text")));
+            return Err(Error::usage(format!(
+                "--format jsonl cannot be used with {flag}, which is for splitting text"
+            )));
         }
         let pattern_flag = if self.pattern.is_some() { "--pattern" } else { "--format combined" };
         let has_pattern = self.pattern.is_some() || self.format == Some(Format::Combined);

@@ -144,7 +144,7 @@ impl Reducer {
         });
         if let Some(value) = first {
             context.warn(format_args!(
-                "averages are cut to whole numbers, though values such as {} have fractions; \
+                "averages are truncated to whole numbers, though values such as {} have fractions; \
                  choose with --decimals, as in --decimals 2",
                 quote(value)
             ));

@@ -114,7 +114,7 @@ pub fn settle(
         let error = Error::input(format!("{}: {reason}", files[*input].describe(*offset)));
         return Err(error.with_line(match spec.format {
             Some(_) => "None of the first lines is a JSON object.",
-            None => "None of the first lines is a JSON object. To cut them as text, give --format or --separator.",
+            None => "None of the first lines is a JSON object. To split them as text, give --format or --separator.",
         }));
     }
 

@@ -17,7 +17,7 @@ pub fn check_field_limit(records: &Records) -> Result<(), Fault> {
     let is_too_wide = |row: &&Row| row.text.len() >= MAX_FIELDS && records.fields(row).nth(MAX_FIELDS).is_some();
     let Some(row) = rows.iter().find(is_too_wide) else { return Ok(()) };
     let limit = show_count(MAX_FIELDS as u64, "field");
-    Err((row.offset, format!("the record has more than {limit}; say how to cut it with --separator or --pattern")))
+    Err((row.offset, format!("the record has more than {limit}; say how to split it with --separator or --pattern")))
 }
 
 /// Fails at a record with a value past the first `guessed` fields. The sniffer took the empty fields of the first
@@ -88,7 +88,7 @@ pub fn reject_other_word_counts(expected: usize, nulls: &[String], records: &mut
         (words != expected).then(|| {
             format!(
                 "it starts with {}, and the first lines with {expected}, so a space may be part of a field; \
-                 say how to cut lines with --separator or --pattern",
+                 say how to split lines with --separator or --pattern",
                 show_count(words as u64, "word")
             )
         })

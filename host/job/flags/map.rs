@@ -185,7 +185,8 @@ impl MapFlags {
         };
         if let Some(GrantedDatabase { url, query }) = &self.granted {
             let alias = quote(typed);
-            let invalid = |_| Error::usage(format!("the URL of the knowledge {alias} is not valid; tell the operator"));
+            let invalid =
+                |_| Error::usage(format!("the URL of the lookup table {alias} is not valid; tell the operator"));
             return database(url.parse().map_err(invalid)?, query, Some(typed.clone()));
         }
         match knowledge.file() {

@@ -22,11 +22,11 @@ pub fn check(columns: &[Column], joined: &Schemas, numeric: &[Field], context: &
         match &numbers.with_other_mark {
             Reading::Same => {}
             Reading::Different => context.note(format_args!(
-                "the knowledge's numbers in {column} are joined with a decimal {mark}, as the input is read with one"
+                "the lookup table's numbers in {column} are joined with a decimal {mark}, as the input is read with one"
             )),
             Reading::Ambiguous(value) => {
                 let doubt = format!(
-                    "the knowledge has {value} in {column}, whose {mark} may mark thousands there, \
+                    "the lookup table has {value} in {column}, whose {mark} may mark thousands there, \
                      but marks decimals in the input"
                 );
                 let from_end = columns.len() - index;
@@ -36,7 +36,7 @@ pub fn check(columns: &[Column], joined: &Schemas, numeric: &[Field], context: &
                 };
                 if positions.iter().any(is_column) {
                     return Err(Error::input(doubt).with_line(
-                        "Save the knowledge without marks of thousands, and with the input's separator and decimal mark.",
+                        "Save the lookup table with the input's separator and decimal mark, and no marks of thousands.",
                     ));
                 }
                 context.warn(format_args!("{doubt}; as a number, it is read as a fraction"));

@@ -41,7 +41,7 @@ pub fn name_columns(columns: &[Column], input: &Schema, context: &Context) -> Ve
         *name = new;
     }
     if !renamed.is_empty() {
-        context.note(format_args!("the knowledge has names that are taken, so {}", renamed.join(", ")));
+        context.note(format_args!("the lookup table has names that are taken, so {}", renamed.join(", ")));
     }
     named
 }

@@ -62,7 +62,9 @@ pub fn load(query: &Query, request: Request) -> Result<Knowledge> {
 impl Query {
     /// Returns the name of the database for messages: its alias, or else its URL without the password.
     fn name(&self) -> String {
-        self.alias.as_ref().map_or_else(|| self.address.to_string(), |alias| format!("the knowledge {}", quote(alias)))
+        self.alias
+            .as_ref()
+            .map_or_else(|| self.address.to_string(), |alias| format!("the lookup table {}", quote(alias)))
     }
 
     fn connect(&self) -> Result<Conn> {

@@ -23,14 +23,14 @@ pub fn load(location: &Location, has_header: Option<bool>, request: Request) -> 
 fn read(location: &Location, has_header: Option<bool>, request: Request) -> Result<Knowledge> {
     let Request { storage, context, .. } = request;
     let entry = storage.stat(location)?;
-    let entry = entry.ok_or_else(|| Error::input(format!("the knowledge file {location} does not exist")))?;
+    let entry = entry.ok_or_else(|| Error::input(format!("the lookup table {location} does not exist")))?;
     if entry.kind == EntryKind::Directory {
-        return Err(Error::input(format!("the knowledge {location} is a directory; name one file")));
+        return Err(Error::input(format!("the lookup table {location} is a directory; name one file")));
     }
     let (len, file) = (entry.len, SideFile::new(storage.pin(&entry)?, storage, context));
     let Some(head) = file.head(HEAD_LEN)? else { return records::load(file, location, &[], has_header, request) };
     if head.iter().take(SNIFF_LEN).any(|&byte| byte == 0) {
-        return Err(Error::input(format!("the knowledge {location} is not plain text: it holds NUL bytes"))
+        return Err(Error::input(format!("the lookup table {location} is not plain text: it holds NUL bytes"))
             .with_line("It may be a workbook, or UTF-16 without a byte order mark. Save it as UTF-8."));
     }
 
@@ -64,6 +64,6 @@ fn check_is_utf8(table: &Table, content: Content, location: &Location) -> Result
     };
     let malformed = table.rows().filter(|&(key, content)| is_malformed(key) || has_malformed(content));
     let Some((key, _)) = malformed.min() else { return Ok(()) };
-    Err(Error::input(format!("the knowledge {location} is not UTF-8, as in the line with the key {}", quote(key)))
-        .with_line("--encoding converts only the input. Save the knowledge as UTF-8, so that the two match."))
+    Err(Error::input(format!("the lookup table {location} is not UTF-8, as in the line with the key {}", quote(key)))
+        .with_line("--encoding converts only the input. Save the lookup table as UTF-8, so that the two match."))
 }

@@ -127,6 +127,6 @@ fn line_end(text: &[u8], from: usize) -> usize {
 fn advice_on_separator(line: &[u8]) -> String {
     match b",;| ".iter().copied().find(|separator| line.contains(separator)).map(separator_name) {
         Some(name) => format!("It seems to be separated by {name}. Save it with a tab between key and content."),
-        None => "Each line of the knowledge is a key, a tab and the content.".to_owned(),
+        None => "Each line of the lookup table is a key, a tab and the content.".to_owned(),
     }
 }

@@ -105,12 +105,12 @@ fn explain(error: Error) -> Error {
 fn reword(message: &str) -> String {
     let others = message.replace("--no-header", "").replace("--header", "");
     let caveat = if others.contains(" --") {
-        " (but of the flags for reading, knowledge has only --knowledge-header, and --null in a join)"
+        " (but of the flags for reading, a lookup table has only --knowledge-header, and --null in a join)"
     } else {
         ""
     };
     let message = message.replace("--header", "--knowledge-header yes").replace("--no-header", "--knowledge-header no");
-    format!("in the knowledge, {message}{caveat}")
+    format!("in the lookup table, {message}{caveat}")
 }
 
 /// The rows that have been read so far.
@@ -214,6 +214,6 @@ impl Rows {
             _ => return Ok(()),
         };
         let columns = show_count(width as u64, "column");
-        Err(Error::input(format!("the knowledge {location} has {columns}")).with_line(advice))
+        Err(Error::input(format!("the lookup table {location} has {columns}")).with_line(advice))
     }
 }

@@ -42,14 +42,14 @@ pub fn convert_keys(
     let converter = Converter::new(time.zone.as_deref(), &time.time, context)?;
     let write_key = |key: &[u8], out: &mut Vec<u8>| convert(key, kind, decimal_comma, &converter).write(out);
     let converted = table.with_other_keys(write_key, source.conflict_policy());
-    let converted = converted.map_err(|cause| Error::input(format!("in the knowledge, {cause}")))?;
+    let converted = converted.map_err(|cause| Error::input(format!("in the lookup table, {cause}")))?;
     for (count, what) in [
         (converted.counts.without_key - table.counts.without_key, "is not of that type, left out"),
         (converted.counts.conflicts - table.counts.conflicts, "is another spelling of the key that is used"),
     ] {
         if count > 0 {
             let rows = show_count(count, "row");
-            context.warn(format_args!("--lookup has the type {kind}, and the knowledge has {rows} whose key {what}"));
+            context.warn(format_args!("--lookup has the type {kind}, and its table has {rows} whose key {what}"));
         }
     }
     Ok(converted)

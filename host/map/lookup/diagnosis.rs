@@ -89,7 +89,7 @@ impl Lookup {
         let mut lines = Vec::new();
         let suggestions = if *hits == 0 { self.suggestions(clues) } else { Vec::new() };
         if self.table.counts.keys == 0 {
-            lines.push("The knowledge is empty.".to_owned());
+            lines.push("The lookup table is empty.".to_owned());
         } else if *hits == 0 && !clues.keys.is_empty() {
             lines.push(format!("The first keys tried were {}.", clues.keys.join(", ")));
         }
@@ -97,7 +97,7 @@ impl Lookup {
         let explained = |finding: String| lines.iter().fold(Error::input(finding), Error::with_line);
         let no_hits_error = || match misses {
             0 => explained(format!("no record has {}, which --lookup asks for", self.key_name(false))),
-            _ => explained(format!("{} matched nothing in the knowledge, in {looked_up}", self.key_name(false))),
+            _ => explained(format!("{} matched nothing in the lookup table, in {looked_up}", self.key_name(false))),
         };
 
         match self.plan.min_hits {

@@ -20,7 +20,7 @@ fn a_job_without_hits_warns_and_shows_the_first_keys() {
 
 #[test]
 fn empty_knowledge_is_named_as_the_cause() {
-    log_of(&["a"]).write("known", "").host(&job("known")).succeeds().says("The knowledge is empty.");
+    log_of(&["a"]).write("known", "").host(&job("known")).succeeds().says("The lookup table is empty.");
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn the_knowledges_header_can_be_stated() {
     assert_eq!(joined("no").0, "n,what,content\n1,apple,red\n2,fruit,hue\n");
     join("n,what\n1,apple\n", knowledge, &["--lookup", "what"])
         .1
-        .says("in the knowledge")
+        .says("in the lookup table")
         .says("--knowledge-header yes");
 }
 
@@ -198,7 +198,7 @@ fn knowledge_may_be_compressed_or_piped_and_in_any_format() {
 fn empty_knowledge_makes_every_record_a_miss() {
     for (knowledge, expected) in [("", "n,url,content\n1,a,\n"), ("url,kind\n", "n,url,kind\n1,a,\n")] {
         let (text, ran) = join("n,url\n1,a\n", knowledge, &["--lookup", "url"]);
-        ran.succeeds().says("The knowledge is empty");
+        ran.succeeds().says("The lookup table is empty");
         assert_eq!(text, expected);
     }
 }

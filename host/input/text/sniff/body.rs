@@ -131,11 +131,11 @@ impl Sniffer<'_> {
             found.layout.words = job.needs_numbers().then_some(most);
         } else if job.needs_numbers() {
             return Err(self.error_at(table.offset(row), doubt).with_line(
-                "Give --separator space --squeeze to cut at every space, --skip N to pass over a title, \
-                 or --pattern '^(?<key>.+?) +(?<value>[^ ]+)$' to cut at the last space.",
+                "Give --separator space --squeeze to split at every space, --skip N to pass over a title, \
+                 or --pattern '^(?<key>.+?) +(?<value>[^ ]+)$' to split at the last space.",
             ));
         } else {
-            found.warn("words", doubt, "say how to cut lines with --separator or --pattern");
+            found.warn("words", doubt, "say how to split lines with --separator or --pattern");
         }
         Ok(())
     }

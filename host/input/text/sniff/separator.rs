@@ -80,7 +80,7 @@ impl Sniffer<'_> {
             (is_long || (own.width > 1 && is_table), own.width > 1)
         };
         if is_doubtful && !is_plain && self.job.required.fields {
-            let doubt = format!("the lines are cut as in the other files, but may be separated by {}", own.dialect);
+            let doubt = format!("the lines are split as in the other files, but may be separated by {}", own.dialect);
             found.warn("other", doubt, "say which with --format and --separator, or run a job for each kind of file");
         }
         Ok(if is_plain { own } else { followed })
@@ -88,7 +88,7 @@ impl Sniffer<'_> {
 
     /// Adds what the user should hear of the dialect that a pool was parsed in.
     pub(super) fn describe_dialect(&self, table: &Table, found: &mut Findings) {
-        const ADVICE: &str = "say how to cut lines with --separator or --pattern";
+        const ADVICE: &str = "say how to split lines with --separator or --pattern";
         let (job, separator, split) = (self.job, table.dialect.separator, table.split_rows().count());
         let choice = format!("fields are separated by {}", table.dialect);
         let is_stray = separator == b'\t' && split > 0 && self.sample.declared.is_none() && !table.is_uniform();
@@ -287,8 +287,8 @@ impl Sniffer<'_> {
             return Ok(self.split_at(b' '));
         }
         Err(self
-            .error_at(self.sample.offset, "this is a web server's log, whose fields shift when it is cut at spaces")
-            .with_line("Give --format combined, or --separator space to cut it there all the same."))
+            .error_at(self.sample.offset, "this is a web server's log, whose fields shift when it is split at spaces")
+            .with_line("Give --format combined, or --separator space to split it there all the same."))
     }
 }
 

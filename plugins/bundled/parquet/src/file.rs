@@ -179,7 +179,7 @@ impl ParquetFile {
         let is_footer_full = self.footer.groups_size > MAX_FOOTER_SIZE;
         let Some(max_bytes) = self.max_bytes else {
             let reason =
-                "the file has too many row groups for so many columns; cut it into several with --plugin rotate";
+                "the file has too many row groups for so many columns; split it into several with --plugin rotate";
             return if is_footer_full { Err(reason.into()) } else { Ok(true) };
         };
         let is_first = self.rows == 0 && !self.footer.has_groups();

@@ -40,7 +40,7 @@ pub fn parse_levels(by: &str, columns: &[String], types: &JobTypes) -> Result<Ve
             Some((source, "day")) => (source, Some(Period::Day)),
             Some((source, "hour")) => (source, Some(Period::Hour)),
             Some(_) if !columns.iter().any(|column| column == item) => {
-                return Err(format!("{item} names no column, and a time is cut to :day or :hour").into());
+                return Err(format!("{item} names no column, and a time is truncated to :day or :hour").into());
             }
             _ => (item, None),
         };

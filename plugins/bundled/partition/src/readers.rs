@@ -49,7 +49,7 @@ pub fn warn_of_clashes(levels: &[Level], keeps: bool, job: &Job) {
         }
     }
     if let Some(index) = namesakes("hour").next().filter(|_| levels.iter().any(|it| it.period == Some(Period::Hour))) {
-        warn_of_replacement(&columns[index], "cut the time to :day, or rename the input's column with --columns");
+        warn_of_replacement(&columns[index], "truncate the time to :day, or rename the input's column with --columns");
     }
 
     let (names, harm): (Vec<_>, _) = match extension {
