@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format::{Chunk, ChunkReader, Decoder, InputFormat, Split};
 use super::live::Portion;
+use super::spec::spells_null;
 use super::{InputMetrics, InputRequest, SavedInput};
 use crate::base::value::{Type, Value, parse_non_finite};
 use crate::base::{Context, Error, Result};
@@ -169,10 +170,10 @@ impl Retyper<'_> {
             let (Rule { from, to }, field) = (self.rules.get(index).copied().unwrap_or_default(), records.get(cell));
             // The spaces around a number or a time mean nothing, so neither do those around a null in its place.
             let bare = if to.is_some_and(|kind| !kind.is_verbatim()) { field.trim_ascii() } else { field };
-            let is_spelt_as =
-                |null: &String| null.as_bytes() == bare || (bare.len() < field.len() && null.as_bytes() == field);
             let is_null = match from {
-                None | Some(Type::Text) => plan.nulls.iter().any(is_spelt_as),
+                None | Some(Type::Text) => {
+                    spells_null(&plan.nulls, bare) || (bare.len() < field.len() && spells_null(&plan.nulls, field))
+                }
                 Some(Type::Float) if !null_floats.is_empty() => {
                     non_finite(field).is_some_and(|float| self.input.is_null_float(float))
                 }

@@ -7,6 +7,7 @@ use super::token::{Shape, Token};
 use crate::base::decimal::Decimal;
 use crate::base::quote;
 use crate::base::value::{MAX_PRECISION, Type, Value, parse_non_finite};
+use crate::input::spec::spells_null;
 use crate::record::{Span, types_flag};
 
 /// How `jsonl`, Spark and Python spell the floats that JSON lacks.
@@ -46,7 +47,7 @@ impl<'a> CellWriter<'a> {
         let (raw, start) = (&bytes[token.span.range()], self.text.len());
         match (token.string(bytes, &mut self.tape), kind) {
             (Some(string), Type::Text) => self.text.extend_from_slice(string),
-            (Some(string), _) if self.nulls.iter().any(|null| null.as_bytes() == string) => return Some(Span::NULL),
+            (Some(string), _) if spells_null(self.nulls, string) => return Some(Span::NULL),
             (Some(string), Type::Float) if NON_FINITE.contains(&string) => self.text.extend_from_slice(string),
             (None, Type::Text) => return (reading != Reading::Strict).then_some(token.span),
             (_, Type::Json) if matches!(token.shape, Shape::NonFinite | Shape::ContainerWithNonFinite) => {

@@ -8,6 +8,7 @@ use crate::base::value::Type;
 use crate::base::{Context, Result};
 use crate::input::InputRequest;
 use crate::input::hive::{self, Partition};
+use crate::input::spec::spells_null;
 use crate::record::Converter;
 
 /// What one of a file's directories gives a column.
@@ -29,7 +30,7 @@ pub fn fallbacks(
     let converter = Converter::new(spec.time_zone.as_deref(), time, context)?;
     let indices: HashMap<&str, usize> = columns.iter().enumerate().map(|(index, it)| (&*it.name, index)).collect();
     let fallback = |(name, value): &Partition| {
-        let value = value.as_deref().filter(|&value| spec.null.iter().all(|null| null.as_bytes() != value))?;
+        let value = value.as_deref().filter(|&value| !spells_null(&spec.null, value))?;
         let column = *indices.get(&**name)?;
         let kind = columns[column].schema_type().unwrap_or(Type::Bytes);
         let text = hive::convert(value, kind, &converter).transpose()?.or_else(|cause| match str::from_utf8(value) {

@@ -3,6 +3,7 @@
 use super::cell::{NON_FINITE, WIDE_INTEGER, is_integer, number};
 use super::token::{Shape, Token};
 use crate::base::value::Type;
+use crate::input::spec::spells_null;
 
 /// A set of kinds of value. Null is none.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -31,7 +32,7 @@ impl Kinds {
         let raw = &bytes[token.span.range()];
         let fits = |kind| number(raw, token.shape, kind).is_some();
         self.0 |= match token.string(bytes, tape) {
-            Some(string) if nulls.iter().any(|null| null.as_bytes() == string) => 0,
+            Some(string) if spells_null(nulls, string) => 0,
             Some(string) if NON_FINITE.contains(&string) => NON_FINITE_STRING,
             Some(_) => STRING,
             None if token.shape == Shape::Bool => BOOL,

@@ -5,6 +5,7 @@ use super::sniff::cell;
 use crate::base::decimal;
 use crate::base::units::show_count;
 use crate::input::lines::BOM;
+use crate::input::spec::spells_null;
 use crate::record::scan::ByteOffsets;
 use crate::record::{Dialect, Form, Records, Row};
 
@@ -76,7 +77,7 @@ pub fn reject_other_word_counts(expected: usize, nulls: &[String], records: &mut
     reject_where(records, any_row, |records, row| {
         let cells = || records.fields(row).map(|field| if field.is_null() { b"\\N" } else { records.get(field) });
         let has_escapes = row.dialect.has(Dialect::ESCAPED);
-        let is_null = |cell: &[u8]| (has_escapes && cell == b"\\N") || nulls.iter().any(|null| null.as_bytes() == cell);
+        let is_null = |cell: &[u8]| (has_escapes && cell == b"\\N") || spells_null(nulls, cell);
         let has_null = (has_escapes || !nulls.is_empty()) && cells().any(is_null);
         let words = if has_null || cells().last().is_some_and(decimal::is_null) {
             // A null may stand for a word or for a number, so only the words before it can be too many.
