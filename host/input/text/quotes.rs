@@ -171,7 +171,9 @@ mod tests {
                 assert!(cells.is_empty());
             }
             let len = regular_prefix(&bytes, b',');
-            assert!(len == 0 || records.iter().any(|&(_, end)| end == len), "{}", bytes.escape_ascii());
+            // csv-core ends a record at its first line break, and takes any others for the start of the next.
+            let ends_there = |end: usize| end <= len && bytes[end..len].iter().all(|byte| b"\r\n".contains(byte));
+            assert!(len == 0 || records.iter().any(|&(_, end)| ends_there(end)), "{}", bytes.escape_ascii());
             framed += usize::from(len > 0);
         }
         assert!(split > 3000 && framed > 3000, "{split} were split, and {framed} framed");

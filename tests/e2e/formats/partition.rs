@@ -65,7 +65,7 @@ fn the_jobs_own_time_is_a_level() {
 #[test]
 fn malformed_settings_are_refused_by_name() {
     refused("--plugin partition", "add -D partition.by=");
-    refused(&format!("{BY}=1:week"), "cut to :day or :hour");
+    refused(&format!("{BY}=1:week"), "truncated to :day or :hour");
     refused(&format!("{BY}=1:day,2:day"), "two levels would be day=");
     refused(&format!("{BY}=-1"), "give it one");
     refused(&format!("{BY}=1:day -D partition.offset=Shanghai"), "an offset such as +08:00");

@@ -164,7 +164,7 @@ fn a_title_or_an_odd_row_does_not_hide_that_a_file_plainly_differs() {
     assert_eq!(over_files([usual, semicolons], "--reduce sum").text(), "ann\t4525.0\nbob\t80\nx\t200\n");
 
     let quoted = ["x 1\n".repeat(200), "\"New York\" 1\n\"New Delhi\" 2\n".to_owned()];
-    over_files(quoted, "--reduce count").ran.succeeds().says("warning: in/0001").says("cut as in the other files");
+    over_files(quoted, "--reduce count").ran.succeeds().says("warning: in/0001").says("split as in the other files");
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn a_file_with_empty_fields_is_not_squeezed_like_the_others() {
     let files = |rows| ["al\t\t1\nbarbara_x\t2\n".repeat(100), "bob\t7\t\n\t8\t9\n".repeat(rows)];
     let job = over_files(files(15), "--reduce sum --max-rejects 15");
     assert_eq!((job.text().as_str(), job.rejected()), ("\t135\nal\t100\nbarbara_x\t200\n", 15));
-    over_files(files(2), "--reduce sum").ran.succeeds().says("warning: in/0001").says("cut as in the other files");
+    over_files(files(2), "--reduce sum").ran.succeeds().says("warning: in/0001").says("split as in the other files");
 }
 
 #[test]
