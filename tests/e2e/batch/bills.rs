@@ -147,7 +147,8 @@ fn a_job_that_is_finishing_an_earlier_commit_is_not_stopped_for_its_time() {
     std::thread::sleep(Duration::from_millis(5200));
     kill_process(worker, Signal::CONT).expect("the worker was killed in the middle of the commit");
 
-    let report = running.finish();
+    // The job is over its time once that commit is finished, and may end by itself before it is stopped.
+    let report = running.report();
     let job = report.job("a", "j");
     assert!(job.0["log"].as_str().unwrap().contains("this job is charged for it"), "{:#}", job.0);
     assert_billed(job.0, &before, &manifest(&operator, "a/out/j"));

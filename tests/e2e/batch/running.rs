@@ -65,6 +65,12 @@ impl<'a> Running<'a> {
 
     pub fn finish_with(mut self, status: i32) -> Report {
         assert_eq!(self.supervisor.wait().unwrap().code(), Some(status), "{}", self.operator.text("log"));
+        self.report()
+    }
+
+    /// Waits for the batch to end with any status, asserts that it left no worker, and returns its report.
+    pub fn report(mut self) -> Report {
+        self.supervisor.wait().unwrap();
         assert_eq!(self.workers(), [] as [PathBuf; 0]);
         Report(serde_json::from_slice(&self.operator.read("report")).unwrap())
     }

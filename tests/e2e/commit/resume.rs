@@ -141,7 +141,11 @@ fn other_knowledge_is_refused() {
     let folder = with_inputs();
     let job = format!("{JOB} --map enrich --knowledge knowledge.tsv --lookup 1");
     crash(folder.write("knowledge.tsv", "all\tone\n"), &job, "report:3");
-    folder.write("knowledge.tsv", "all\ttwo\n").host(&format!("{job} --resume")).exits(1).says("lookup table has changed");
+    folder
+        .write("knowledge.tsv", "all\ttwo\n")
+        .host(&format!("{job} --resume"))
+        .exits(1)
+        .says("lookup table has changed");
 }
 
 #[test]
