@@ -65,7 +65,7 @@ impl SchemaRecord {
             return vec![Difference { run, what: What::Format(self.format.clone(), latest.format.clone()) }];
         }
         let alike = &runs[..runs.iter().take_while(|(_, record)| record.format == self.format).count()];
-        let (naming_run, naming) = *alike.iter().find(|(_, record)| !record.columns.is_empty()).unwrap_or(&runs[0]);
+        let (naming_run, naming) = self.latest_with_columns(runs).unwrap_or(runs[0]);
         let (ours, theirs) = (Columns::of(self), Columns::of(naming));
         let mut differences =
             Vec::from_iter(self.other_options(latest).into_iter().map(|what| Difference { run, what }));
@@ -100,13 +100,17 @@ impl SchemaRecord {
 
     /// Returns the columns that the latest of `runs` to name any does not have, with the id of that run.
     pub fn new_columns<'a>(&self, runs: &[RunSchema<'a>]) -> Option<(&'a str, Vec<String>)> {
-        let mut alike = runs.iter().take_while(|(_, record)| record.format == self.format);
-        let &(run, naming) =
-            alike.find(|(_, it)| !it.columns.is_empty()).filter(|(_, it)| it.columns != self.columns)?;
+        let (run, naming) = self.latest_with_columns(runs).filter(|(_, it)| it.columns != self.columns)?;
         let theirs = Columns::of(naming);
         let names = Columns::of(self).list.into_iter().map(|(name, _)| name);
         let new = Vec::from_iter(names.filter(|name| theirs.type_of(name).is_none()));
         (!new.is_empty()).then_some((run, new))
+    }
+
+    /// Returns the latest run that names its columns, among those since the last run in another format.
+    fn latest_with_columns<'a>(&self, runs: &[RunSchema<'a>]) -> Option<RunSchema<'a>> {
+        let mut alike = runs.iter().copied().take_while(|(_, record)| record.format == self.format);
+        alike.find(|(_, record)| !record.columns.is_empty())
     }
 
     /// Returns a sign that fields without names have other numbers than in the files of `runs`.

@@ -148,6 +148,6 @@ impl InputSpec {
 /// Returns whether `text` is one of `nulls`, which are the values of `--null`.
 #[inline]
 pub fn spells_null(nulls: &[String], text: &[u8]) -> bool {
-    // An empty string points at no page, and glibc's `memcmp` takes 80 ns to read none of it with a masked load.
+    // Comparing two empty strings would still call `memcmp`.
     nulls.iter().any(|null| null.len() == text.len() && (text.is_empty() || null.as_bytes() == text))
 }
