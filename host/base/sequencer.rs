@@ -1,5 +1,4 @@
-//! Puts a task's chunks back in order. A thread keeps its chunk while it waits for its turn, so no more chunks can be
-//! waiting than there are threads.
+//! Puts a task's chunks back in order. A thread keeps its chunk while it waits for its turn.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -58,12 +57,17 @@ impl<T> Sequencer<T> {
         }
     }
 
+    /// Whether all earlier chunks have had their turns, so that `in_turn` would not wait.
+    pub fn is_due(&self, number: SequenceNumber) -> bool {
+        self.turn.load(Ordering::Acquire) == number.number
+    }
+
     /// Waits until all earlier chunks have had their turns, and then calls `visit` with the state.
     ///
     /// If `visit` fails, the turn does not advance. The caller must then set the `failed` flag, which makes the waiting
     /// threads return an error.
     pub fn in_turn<U>(&self, number: SequenceNumber, visit: impl FnOnce(&mut T) -> Result<U>) -> Result<U> {
-        let is_my_turn = || self.turn.load(Ordering::Acquire) == number.number;
+        let is_my_turn = || self.is_due(number);
         poll_briefly(|| is_my_turn().then_some(()));
         let mut state = lock(&self.state);
         while !is_my_turn() {

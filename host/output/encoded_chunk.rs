@@ -29,7 +29,7 @@ pub struct EncodedChunk {
 
 /// The bytes and the lengths of encoded records, with one contiguous group for each target.
 #[derive(Default)]
-struct EncodedRecords {
+pub struct EncodedRecords {
     bytes: Vec<u8>,
     lens: Vec<u32>,
     groups: Vec<TargetGroup>,
@@ -132,10 +132,30 @@ impl EncodedChunk {
     /// Returns one block for each target. `records` must be those that were passed to `start`, since a block may
     /// borrow their bytes.
     pub fn blocks<'a>(&'a self, records: &'a Records) -> impl Iterator<Item = Block<'a>> {
-        let EncodedRecords { bytes, lens, groups, in_place } = &self.buffer;
-        let bytes = in_place.map_or(bytes.as_slice(), |span| records.get(span));
-        let mut starts = (0, 0);
-        groups.iter().map(move |group| {
+        self.buffer.blocks_in(self.buffer.in_place.map_or(&self.buffer.bytes, |span| records.get(span)))
+    }
+
+    /// Takes the blocks out, so that they outlive `records` and the thread's next chunk.
+    pub fn detach(&mut self, records: &Records) -> EncodedRecords {
+        let EncodedRecords { bytes, lens, .. } = &self.buffer;
+        let (bytes, lens) = (Vec::with_capacity(bytes.len() + bytes.len() / 8), Vec::with_capacity(lens.len()));
+        let mut taken = std::mem::replace(&mut self.buffer, EncodedRecords { bytes, lens, ..Default::default() });
+        if let Some(span) = taken.in_place.take() {
+            taken.bytes.extend_from_slice(records.get(span));
+        }
+        taken
+    }
+}
+
+impl EncodedRecords {
+    /// Returns the blocks that `EncodedChunk::detach` took.
+    pub(super) fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
+        self.blocks_in(&self.bytes)
+    }
+
+    fn blocks_in<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = Block<'a>> {
+        let (lens, mut starts) = (&self.lens, (0, 0));
+        self.groups.iter().map(move |group| {
             let (bytes_start, lens_start) = std::mem::replace(&mut starts, (group.bytes_end, group.lens_end));
             Block {
                 target: group.target,
@@ -145,9 +165,7 @@ impl EncodedChunk {
             }
         })
     }
-}
 
-impl EncodedRecords {
     fn clear(&mut self) {
         self.bytes.clear();
         self.lens.clear();

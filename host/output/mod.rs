@@ -38,6 +38,7 @@ pub use self::bisect::add_failing_record;
 use self::chain::{Chain, OutputFormat};
 pub use self::compress::Compression;
 pub use self::configured::ConfiguredPlugins;
+pub use self::encoded_chunk::EncodedRecords;
 pub use self::plugins::{PluginSetting, Plugins};
 pub use self::pool::PluginPool;
 pub use self::rejects::{REJECTS_DIRECTORY, RejectLog, Rejects, is_reject_file};

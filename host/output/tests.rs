@@ -73,3 +73,34 @@ fn batches_are_full_however_the_schemas_alternate() {
     // For each schema, the router gets one batch, and the encoder a small first one and the rest.
     assert_eq!([&output.chain.routers[0], encoder].map(|pool| *pool.batches.lock().unwrap()), [2, 4]);
 }
+
+#[test]
+fn chunks_that_come_early_are_deferred_and_then_stored_in_order() {
+    let (context, spec) = (Context::default(), OutputSpec::default());
+    let plugins =
+        Plugins::load(&[], &[], &SandboxLimits::default(), &Storage::default(), &Runtime::default(), &context);
+    let configured = plugins.unwrap().configure(&spec, &[]).unwrap();
+    let output = Output::new(configured, spec, Arc::new(NoInputs), &context).unwrap();
+    let id = WriterId { index: 0, suffix: String::new(), name: "memory".into() };
+    let budget = Budget { memory: 1 << 20, descriptors: 8, threads: 1 };
+    let writer = Writer::new(&output, id, Arc::new(DiscardingSink::new().unwrap()), budget).unwrap();
+    let (mut scratch, mut counts, failed) = (WriterScratch::default(), Counts::default(), AtomicBool::new(false));
+    let number = |number| SequenceNumber::new(number, &failed);
+
+    // One thread reuses its buffers. The first chunk that it gets is written from where it lies, as it ends with an LF.
+    let mut records = Records::new(output.schemas());
+    let [third, second, first] = [(2, "third", "\n"), (1, "second", ""), (0, "first", "")].map(|(index, line, end)| {
+        records.clear_rows();
+        records.bytes.clear();
+        records.push_fields(&[line]);
+        records.store(end.as_bytes());
+        writer.write_or_defer(number(index), &mut records, &mut scratch, &mut counts, |_| true).unwrap().deferred
+    });
+    assert!(first.is_none());
+    for (index, deferred) in [(1, second), (2, third)] {
+        assert!(writer.is_due(number(index)) && !writer.is_due(number(index + 1)));
+        writer.store_deferred(number(index), &deferred.unwrap(), &mut scratch, &mut counts).unwrap();
+    }
+    let files = writer.finish(1, &mut counts, &mut Anomalies::default()).unwrap();
+    assert_eq!(Vec::from_iter(files.iter().map(|it| it.staged.crc32)), [crc32fast::hash(b"first\nsecond\nthird\n")]);
+}

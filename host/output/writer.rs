@@ -12,7 +12,7 @@ use super::anomalies::Anomalies;
 use super::block::{Block, Precomputed};
 use super::block_buffer::{BlockBuffer, BufferPolicy, SpillFile, TargetQueue};
 use super::chain::OutputFormat;
-use super::encoded_chunk::EncodedChunk;
+use super::encoded_chunk::{EncodedChunk, EncodedRecords};
 use super::omission::Shortened;
 use super::rolling_file::{RollingFile, sort_key};
 use super::route::{Assignment, RoutingState, TargetId};
@@ -61,6 +61,8 @@ pub struct WriteReport {
     /// The first reject of a target, if a `writing` plugin rejected records during the call. Such a record may be from
     /// an earlier chunk, and is in the target's own reject file.
     pub anomalies: Anomalies,
+    /// The chunk's last blocks, if `write_or_defer` did not wait for their turn. They must go to `store_deferred`.
+    pub deferred: Option<EncodedRecords>,
 }
 
 /// Writes one file at a time for each target. Several threads may call `write` at once.
@@ -112,6 +114,21 @@ impl<'a> Writer<'a> {
         scratch: &mut WriterScratch,
         counts: &mut Counts,
     ) -> Result<WriteReport> {
+        self.write_or_defer(number, records, scratch, counts, |_| false)
+    }
+
+    /// Works like `write`, but leaves the chunk's last blocks in the report if they are not due, and `may_defer` agrees
+    /// when it is told `WriteReport::bytes_made`.
+    ///
+    /// Blocks that have to be compressed are never left, since one thread might then compress many while others wait.
+    pub fn write_or_defer(
+        &self,
+        number: SequenceNumber,
+        records: &mut Records,
+        scratch: &mut WriterScratch,
+        counts: &mut Counts,
+        may_defer: impl Fn(usize) -> bool,
+    ) -> Result<WriteReport> {
         let (chain, inputs) = (&self.output.chain, self.output.inputs());
         let (mut report, mut rejections) = (WriteReport::default(), Vec::new());
         let mut rejected_by_routing = Vec::new();
@@ -146,7 +163,12 @@ impl<'a> Writer<'a> {
             counts.rejected_by_writing += (rejections.len() - rejected_before) as u64;
             needs_rows = encoded.is_done();
             is_last = needs_rows && unrouted.is_empty();
-            self.store(number.part(is_last), encoded.blocks(written), feed, counts, &mut report.anomalies)?;
+            let is_early = is_last && !self.is_due(number);
+            if is_early && self.output.spec.compression.is_none() && may_defer(report.bytes_made) {
+                report.deferred = Some(encoded.detach(written));
+            } else {
+                self.store(number.part(is_last), encoded.blocks(written), feed, counts, &mut report.anomalies)?;
+            }
         }
         rejections.sort();
         rejected_by_routing.sort_unstable();
@@ -160,6 +182,28 @@ impl<'a> Writer<'a> {
             });
         }
         Ok(report)
+    }
+
+    /// Whether the chunk `number` can be worked on without waiting for an earlier one.
+    pub fn is_due(&self, number: SequenceNumber) -> bool {
+        match self.output.chain.format {
+            // Nothing is done between the two turns, and the plugin may take long over the second.
+            OutputFormat::Writing(_) => self.files.is_due(number),
+            _ => self.blocks.is_due(number),
+        }
+    }
+
+    /// Finishes what `write_or_defer` left. Any thread may call this. Returns what `WriteReport::anomalies` would be.
+    pub fn store_deferred(
+        &self,
+        number: SequenceNumber,
+        deferred: &EncodedRecords,
+        scratch: &mut WriterScratch,
+        counts: &mut Counts,
+    ) -> Result<Anomalies> {
+        let mut anomalies = Anomalies::default();
+        self.store(number, deferred.blocks(), &mut scratch.feed, counts, &mut anomalies)?;
+        Ok(anomalies)
     }
 
     /// Takes `blocks` through the block buffer to the files, each in the turn of `number`.

@@ -1,5 +1,6 @@
 //! One attempt at one task, which takes each chunk from its source to sorted runs or to files.
 
+mod backlog;
 mod input;
 mod output;
 mod worker;
@@ -7,6 +8,7 @@ mod worker;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use self::backlog::Backlog;
 use self::input::{ChunkContent, TaskInput};
 use self::output::TaskOutput;
 pub use self::worker::Worker;
@@ -14,9 +16,9 @@ use super::large_chunks::Admission;
 use super::metrics::TaskMetrics;
 use super::plan;
 use super::scheduler::RunningStage;
-use crate::base::parallel::lock;
+use crate::base::parallel::{PART_BYTES, lock, poll_briefly};
 use crate::base::{Result, SequenceNumber, Sequencer, fail_point};
-use crate::output::{Anomalies, RejectLog, Rejects, is_reject_file};
+use crate::output::{Anomalies, EncodedRecords, RejectLog, Rejects, is_reject_file};
 use crate::record::{Counts, Records, Rejected, Row};
 use crate::staging::{Attempt, TaskId, TaskReport};
 
@@ -35,6 +37,19 @@ pub struct Task<'a> {
     output: TaskOutput<'a>,
     /// The task's metrics and rejects, to which the chunks are added in order.
     results: Sequencer<(TaskMetrics, RejectLog<'a>)>,
+    backlog: Backlog<'a, Outcome>,
+}
+
+/// What is left of a chunk, or of one part of it, once all that may be done out of order has been.
+struct Outcome {
+    /// The blocks that the writer has yet to store.
+    deferred: Option<EncodedRecords>,
+    rejected: Vec<Rejected>,
+    metrics: TaskMetrics,
+    /// Those that the writer reports itself when it finishes.
+    late_anomalies: Anomalies,
+    /// The bytes of input that it accounts for.
+    len: u64,
 }
 
 impl<'a> Task<'a> {
@@ -51,6 +66,7 @@ impl<'a> Task<'a> {
             is_broken: false.into(),
             output,
             results: Sequencer::new((TaskMetrics::default(), RejectLog::new(&stage.job.output))),
+            backlog: Backlog::new(),
         })
     }
 
@@ -60,7 +76,7 @@ impl<'a> Task<'a> {
 
     /// Whether every chunk was read and fully processed. The answer holds only once no thread is working on the task.
     pub fn is_complete(&self) -> bool {
-        !self.has_input() && !self.is_broken.load(Ordering::Relaxed)
+        !self.has_input() && !self.is_broken.load(Ordering::Relaxed) && self.backlog.is_empty()
     }
 
     /// Reads and processes chunks until none is left, or the job has failed.
@@ -73,6 +89,11 @@ impl<'a> Task<'a> {
             let len = content.size(&worker.records);
             let memory = self.process(number, content, worker, metrics)?;
             worker.prepare_next_chunk(len, memory, admission.is_some(), self.stage.job)?;
+            // An admitted chunk has been stored by now, and the next may be waiting for its place.
+            drop(admission);
+            while let Some((number, outcome)) = self.backlog.take_due(|number| self.is_due(number)) {
+                self.store(number, outcome, worker)?;
+            }
         }
         guard.0 = None;
         Ok(())
@@ -86,7 +107,8 @@ impl<'a> Task<'a> {
         metrics: &mut TaskMetrics,
     ) -> Result<Option<(SequenceNumber<'a>, ChunkContent, Option<Admission<'a>>)>> {
         let (job, size, records) = (self.stage.job, worker.chunk_size, &mut worker.records);
-        let (input, next_number) = &mut *lock(&self.input);
+        let (input, next_number) =
+            &mut *poll_briefly(|| self.input.try_lock().ok()).unwrap_or_else(|| lock(&self.input));
         if self.is_broken.load(Ordering::Relaxed) {
             return Ok(None);
         }
@@ -105,7 +127,7 @@ impl<'a> Task<'a> {
     /// chunk would have taken in one part.
     fn process(
         &self,
-        number: SequenceNumber,
+        number: SequenceNumber<'a>,
         content: ChunkContent,
         worker: &mut Worker,
         mut metrics: TaskMetrics,
@@ -135,6 +157,7 @@ impl<'a> Task<'a> {
             records.bytes.len() + size_of_val(records.rows.as_slice()) + size_of_val(records.cells.as_slice());
         let mut is_last = false;
         while !is_last {
+            let records = &mut worker.records;
             let (mut metrics, rejected_before) = (std::mem::take(&mut metrics), records.rejected.len());
             if let ChunkContent::Undecoded(_) = content {
                 memory += worker.map.apply(number, records, &mut metrics.map, &mut metrics.counts)?;
@@ -142,7 +165,8 @@ impl<'a> Task<'a> {
             }
             is_last = worker.map.next_row().is_none();
             let (number, counts) = (number.part(is_last), &mut metrics.counts);
-            let mut late_anomalies = Anomalies::default();
+            let (mut late_anomalies, mut deferred) = (Anomalies::default(), None);
+            let may_defer = |memory: usize| is_last && memory <= PART_BYTES && self.backlog.has_room();
             let count_mapped = |records: &Records, counts: &mut Counts| {
                 counts.rejected_by_map += (records.rejected.len() - rejected_before) as u64;
                 if let ChunkContent::Undecoded(_) = content {
@@ -173,14 +197,25 @@ impl<'a> Task<'a> {
                         worker.query.finish_results(records, counts)?;
                         records.attribute_rejects("reduce");
                     }
-                    let report = writer.write(number, records, &mut worker.writer_scratch, counts)?;
+                    let scratch = &mut worker.writer_scratch;
+                    let report =
+                        writer.write_or_defer(number, records, scratch, counts, |made| may_defer(memory + made))?;
                     memory += report.bytes_made;
-                    late_anomalies = report.anomalies;
+                    (late_anomalies, deferred) = (report.anomalies, report.deferred);
                 }
             }
             let rejected = self.take_rejects(records, worker.map.next_row());
             memory += rejected.iter().map(|it| size_of_val(it) + it.line.len() + it.reason.len()).sum::<usize>();
-            self.record_results(number, rejected, metrics, late_anomalies, if is_last { len } else { 0 })?;
+            let outcome = Outcome { deferred, rejected, metrics, late_anomalies, len: if is_last { len } else { 0 } };
+            let is_early = match self.output {
+                TaskOutput::Files(_) => outcome.deferred.is_some(),
+                _ => !self.is_due(number) && may_defer(memory),
+            };
+            if is_early {
+                self.backlog.add(number, outcome);
+            } else {
+                self.store(number, outcome, worker)?;
+            }
         }
         (self.stage.progress)(stored_len);
         Ok(memory)
@@ -197,16 +232,21 @@ impl<'a> Task<'a> {
         records.rejected.drain(..records.rejected.partition_point(is_due)).collect()
     }
 
-    /// Adds the metrics and rejects of `len` bytes of input to the task's, in chunk order, and checks the reject limit.
-    /// `late_anomalies` are those that the writer reports itself when it finishes.
-    fn record_results(
-        &self,
-        number: SequenceNumber,
-        mut rejected: Vec<Rejected>,
-        new_metrics: TaskMetrics,
-        late_anomalies: Anomalies,
-        len: u64,
-    ) -> Result<()> {
+    /// Whether `store` can start on the chunk `number` without waiting for an earlier one.
+    fn is_due(&self, number: SequenceNumber) -> bool {
+        match &self.output {
+            TaskOutput::Files(writer) => writer.is_due(number),
+            _ => self.results.is_due(number),
+        }
+    }
+
+    /// Stores any deferred blocks, adds the metrics and rejects to the task's in chunk order, and checks the reject limit.
+    fn store(&self, number: SequenceNumber, outcome: Outcome, worker: &mut Worker) -> Result<()> {
+        let Outcome { deferred, mut rejected, metrics: mut new_metrics, mut late_anomalies, len } = outcome;
+        if let (Some(blocks), TaskOutput::Files(writer)) = (deferred, &self.output) {
+            late_anomalies =
+                writer.store_deferred(number, &blocks, &mut worker.writer_scratch, &mut new_metrics.counts)?;
+        }
         fail_point::pass("reject", &mut rejected);
         self.results.in_turn(number, |(metrics, log)| {
             let counts = new_metrics.counts;
