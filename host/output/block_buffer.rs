@@ -237,9 +237,8 @@ impl SpillFile {
     fn read(&self, extents: &[Extent]) -> Result<(Vec<u8>, Vec<u32>)> {
         let (mut bytes, mut lens) = (Vec::new(), Vec::new());
         for (extent, file) in extents.iter().zip(self.file.iter().cycle()) {
-            let (start, end) = (bytes.len(), bytes.len() + extent.bytes as usize);
-            bytes.resize(end + extent.records as usize * size_of::<u32>(), 0);
-            file.read_at(&mut bytes[start..], extent.offset)?;
+            let (end, lens_size) = (bytes.len() + extent.bytes as usize, extent.records as usize * size_of::<u32>());
+            file.read_to(&mut bytes, extent.bytes as usize + lens_size, extent.offset)?;
             lens.extend(bytes[end..].as_chunks().0.iter().map(|len| u32::from_ne_bytes(*len)));
             bytes.truncate(end);
         }

@@ -6,7 +6,7 @@ use crate::base::cpu::with_best_instructions;
 use crate::base::{Error, Result};
 use crate::plugin;
 use crate::plugin::{Batch, Needs, Selection};
-use crate::record::{BySchema, Dialect, Field, Locator, Position, Records, Row, SchemaId, Schemas};
+use crate::record::{BySchema, Dialect, Field, Form, Locator, Position, Records, Row, SchemaId, Schemas};
 
 /// A plugin's `Selection`, resolved against the job's schemas.
 pub enum Selector {
@@ -121,6 +121,17 @@ impl Selector {
                 break;
             }
             match self {
+                Self::AllFields { marks_nulls } if row.form != Form::Delimited => {
+                    let (cells, first) = (records.field_cells(row), field_ends.len());
+                    field_ends.extend(cells.iter().enumerate().map(|(index, &cell)| {
+                        if !cell.is_null() {
+                            records.append(cell, data);
+                        } else if *marks_nulls {
+                            missing.push((first + index) as u32);
+                        }
+                        data.len() as u32
+                    }));
+                }
                 Self::AllFields { marks_nulls } => {
                     for field in records.fields(row) {
                         if field.is_null() && *marks_nulls {

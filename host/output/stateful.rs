@@ -55,7 +55,7 @@ pub fn close(mut open: OpenFile, rolling: &mut RollingFile, pool: &PluginPool, w
 /// Passes a block's records to the plugin, rolls to a new file whenever one is full, and logs the records that the
 /// plugin rejects.
 pub fn append<'a>(
-    block: &Block,
+    block: Block,
     Feed { records, shortened, batch }: &mut Feed,
     rolling: &mut RollingFile<'a>,
     pool: &PluginPool,
@@ -109,13 +109,14 @@ pub fn append<'a>(
 }
 
 /// Replaces the rows of `records` with those that `Records::encode` wrote into `block`.
-fn decode(block: &Block, records: &mut Records) -> Result<()> {
+fn decode(block: Block, records: &mut Records) -> Result<()> {
     records.clear_rows();
-    records.bytes.clear();
-    let mut remaining = &*block.bytes;
+    records.bytes = block.bytes.into_owned();
+    let mut end = 0;
     for &len in block.lens.iter() {
-        let decoded = remaining.split_off(..len as usize).and_then(|encoded| records.decode(encoded));
-        decoded.ok_or_else(|| Error::io("read", "a spill in staging", "it is damaged"))?;
+        let encoded = end..end + len as usize;
+        end = encoded.end;
+        records.decode_in_place(encoded).ok_or_else(|| Error::io("read", "a spill in staging", "it is damaged"))?;
     }
     Ok(())
 }

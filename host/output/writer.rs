@@ -222,7 +222,7 @@ impl<'a> Writer<'a> {
         })?;
         let precomputed = blocks.iter().map(|block| self.precompute(block)).collect::<Result<Vec<_>>>()?;
         self.files.in_turn(number, |files| {
-            for (block, precomputed) in blocks.iter().zip(&precomputed) {
+            for (block, precomputed) in blocks.into_iter().zip(&precomputed) {
                 let keeps_descriptor = files.len() < self.descriptors;
                 let new = || RollingFile::new(self.output.chain.targets.get(block.target), keeps_descriptor);
                 let rolling = files.entry(block.target).or_insert_with(new);
@@ -247,7 +247,7 @@ impl<'a> Writer<'a> {
 
     fn append(
         &self,
-        block: &Block,
+        block: Block,
         precomputed: &Precomputed,
         rolling: &mut RollingFile<'a>,
         feed: &mut stateful::Feed,
@@ -256,7 +256,7 @@ impl<'a> Writer<'a> {
         rolling.schemas |= block.schemas;
         match &self.output.chain.format {
             OutputFormat::Writing(pool) => stateful::append(block, feed, rolling, pool, self),
-            _ => framed::append(block, precomputed, rolling, self),
+            _ => framed::append(&block, precomputed, rolling, self),
         }
     }
 
@@ -318,7 +318,8 @@ impl<'a> Writer<'a> {
     ) -> Result<()> {
         let mut feed = stateful::Feed::default();
         while let Some(block) = queue.pop(id, spill)? {
-            self.append(&block, &self.precompute(&block)?, rolling, &mut feed)?;
+            let precomputed = self.precompute(&block)?;
+            self.append(block, &precomputed, rolling, &mut feed)?;
         }
         match (rolling.open.take(), &self.output.chain.format) {
             (Some(open), OutputFormat::Writing(pool)) => stateful::close(open, rolling, pool, self)?,

@@ -183,7 +183,7 @@ impl Records {
 
     /// Returns the row's cells, without those of nested values.
     #[inline(always)]
-    fn field_cells(&self, row: &Row) -> &[Span] {
+    pub fn field_cells(&self, row: &Row) -> &[Span] {
         let cells = &self.cells[row.cells.range()];
         if cells.is_empty() { cells } else { &cells[self.schemas[row.schema].nested.len()..] }
     }

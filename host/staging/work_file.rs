@@ -1,12 +1,16 @@
 //! The files that attempts write.
 
+use std::cell::OnceCell;
 use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cap_std::fs::OpenOptions;
 use crc32fast::Hasher;
+use rustix::buffer::spare_capacity;
+use rustix::io::{pread, retry_on_intr};
 use tempfile::TempDir;
 
 use super::preallocation::Preallocation;
@@ -172,6 +176,24 @@ impl WorkFile {
             None => self.reopen()?.read_exact_at(buffer, offset),
         };
         result.map_err(self.area.directory.io_error("read", &self.name))
+    }
+
+    /// Appends `len` bytes from `offset` to `out`, which need not be zeroed first as a slice must.
+    pub fn read_to(&self, out: &mut Vec<u8>, len: usize, offset: u64) -> Result<()> {
+        let (start, reopened) = (out.len(), OnceCell::new());
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.reopen().map(|file| reopened.get_or_init(|| file))?,
+        };
+        out.reserve_exact(len);
+        while out.len() < start + len {
+            let at = offset + (out.len() - start) as u64;
+            let read = retry_on_intr(|| pread(file, spare_capacity(out), at)).map_err(io::Error::from);
+            let read = read.and_then(|read| if read > 0 { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) });
+            read.map_err(self.area.directory.io_error("read", &self.name))?;
+        }
+        out.truncate(start + len);
+        Ok(())
     }
 
     /// Closes the file descriptor. The next `append` opens the file again.
