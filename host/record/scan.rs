@@ -72,6 +72,7 @@ fn mask_bytewise(bytes: &[u8], needle: u8) -> u64 {
 #[inline(always)]
 pub fn sixteen(bytes: &[u8]) -> [u8; 16] {
     bytes.first_chunk().copied().unwrap_or_else(|| {
+        std::hint::cold_path();
         let mut padded = [0; 16];
         padded[..bytes.len()].copy_from_slice(bytes);
         padded

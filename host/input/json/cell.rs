@@ -29,21 +29,8 @@ impl<'a> CellWriter<'a> {
         Self { nulls, text: Vec::new(), tape: Vec::new() }
     }
 
-    /// Returns the cell of `token`, or `None` if the value does not fit. `kind` is the column's `cell_type`.
-    #[inline(always)]
-    pub fn cell(&mut self, bytes: &[u8], token: Token, kind: Type, reading: Reading) -> Option<Span> {
-        match (token.shape, kind) {
-            (Shape::Missing | Shape::Null, _) => Some(Span::NULL),
-            (Shape::PlainString, Type::Text) => Some(token.inside_quotes()),
-            (Shape::Integer, Type::Int) | (Shape::Bool, Type::Bool) | (Shape::Container, Type::Json) => {
-                Some(token.span)
-            }
-            (Shape::Fraction, Type::Float) if is_shortest(&bytes[token.span.range()]) => Some(token.span),
-            _ => self.convert(bytes, token, kind, reading),
-        }
-    }
-
-    fn convert(&mut self, bytes: &[u8], token: Token, kind: Type, reading: Reading) -> Option<Span> {
+    /// Returns the cell of a token that `as_written` leaves, or `None` if the value does not fit.
+    pub fn convert(&mut self, bytes: &[u8], token: &Token, kind: Type, reading: Reading) -> Option<Span> {
         let (raw, start) = (&bytes[token.span.range()], self.text.len());
         match (token.string(bytes, &mut self.tape), kind) {
             (Some(string), Type::Text) => self.text.extend_from_slice(string),
@@ -58,6 +45,21 @@ impl<'a> CellWriter<'a> {
             (None, _) => number(raw, token.shape, kind)?.write(&mut self.text),
         }
         Some(Span::new(bytes.len() + start, bytes.len() + self.text.len()))
+    }
+}
+
+/// Returns the cell of `token` if it is null, or is its own canonical text. `kind` is the column's `cell_type`.
+#[inline(always)]
+pub fn as_written(bytes: &[u8], token: &Token, kind: &Type) -> Option<Span> {
+    // The commonest case comes before the jump that the others need.
+    if token.shape == Shape::PlainString {
+        return matches!(kind, Type::Text).then(|| token.inside_quotes());
+    }
+    match (token.shape, kind) {
+        (Shape::Missing | Shape::Null, _) => Some(Span::NULL),
+        (Shape::Integer, Type::Int) | (Shape::Bool, Type::Bool) | (Shape::Container, Type::Json) => Some(token.span),
+        (Shape::Fraction, Type::Float) if is_shortest(&bytes[token.span.range()]) => Some(token.span),
+        _ => None,
     }
 }
 
@@ -111,7 +113,7 @@ fn quote_non_finite(mut rest: &[u8], out: &mut Vec<u8>) {
 
 /// Returns the reason to reject a record whose `token` does not fit `column`.
 #[cold]
-pub fn mismatch(bytes: &[u8], token: Token, column: &Column) -> String {
+pub fn mismatch(bytes: &[u8], token: &Token, column: &Column) -> String {
     let (raw, kind) = (&bytes[token.span.range()], column.kind);
     let fits = |kind| number(raw, token.shape, kind).is_some();
     let (cause, remedy) = match token.shape {

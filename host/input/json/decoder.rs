@@ -111,9 +111,12 @@ impl<'a> JsonDecoder<'a> {
         if !((is_utf8 || str::from_utf8(&bytes[line.range()]).is_ok()) && self.scanner.scan(bytes, line)) {
             return Err(syntax::diagnose(&bytes[line.range()]));
         }
-        for (&token, &(index, kind, reading)) in self.scanner.values.iter().zip(&self.wanted) {
-            let cell = self.writer.cell(bytes, token, kind, reading);
-            cells[index] = cell.ok_or_else(|| cell::mismatch(bytes, token, &self.format.plan.columns[index]))?;
+        for (token, (index, kind, reading)) in self.scanner.values.iter().zip(&self.wanted) {
+            cells[*index] = match cell::as_written(bytes, token, kind) {
+                Some(cell) => cell,
+                None => (self.writer.convert(bytes, token, *kind, *reading))
+                    .ok_or_else(|| cell::mismatch(bytes, token, &self.format.plan.columns[*index]))?,
+            };
         }
         for &(value, cell) in &self.fallbacks {
             if self.scanner.values[value].shape == Shape::Missing {

@@ -9,6 +9,10 @@ mod columns;
 mod decoder;
 mod directories;
 mod kinds;
+#[cfg(test)]
+mod layout_tests;
+mod layouts;
+mod lead;
 mod metrics;
 mod sample;
 mod scanner;

@@ -1,22 +1,23 @@
 //! Checks a line's syntax and finds its wanted values. This code runs for every record, on all threads.
 //!
-//! Lines mostly have the keys of the line before, in the same order. So the scanner remembers the text that last
-//! followed each key's value, such as `,"status":`, and where that comes again it has no key to parse or look up. A
-//! prediction only ever saves work: what is found in a line does not depend on the lines before it.
+//! A line whose whole layout is known is left to `layouts`. Another mostly has some runs of keys in common with earlier
+//! ones. So the scanner remembers the text that last followed each key's value, such as `,"status":`, and where that
+//! comes again it has no key to parse or look up. A prediction only ever saves work: what is found in a line does not
+//! depend on the lines before it.
 
 use jiter::Jiter;
-use wide::u8x16;
 
+use super::layouts::Layouts;
+use super::lead::{self, WINDOW};
 use super::selection::{Handling, Object, Selection};
 use super::token::{Shape, Token, past_white_space, plain_key};
+use crate::base::cpu::with_best_instructions;
 use crate::record::Span;
-
-/// The longest text that can be predicted.
-const WINDOW: usize = 32;
 
 /// One thread's state for scanning lines.
 pub struct Scanner<'a> {
     selection: &'a Selection,
+    layouts: Layouts,
     /// By slot, what followed it last.
     predictions: Vec<Prediction>,
     /// By slot, the value of its key in the object that is being scanned. Only the slots of links are ever read.
@@ -51,6 +52,7 @@ impl<'a> Scanner<'a> {
         let nothing = Prediction { text: [0; _], len: usize::MAX, handling: Handling::default() };
         Self {
             selection,
+            layouts: Layouts::new(selection.objects.len() > 1),
             predictions: vec![nothing; selection.slots],
             members: vec![Token::MISSING; selection.slots],
             scanned: vec![None; selection.objects.len()],
@@ -64,14 +66,26 @@ impl<'a> Scanner<'a> {
     /// UTF-8, and be followed in `bytes` by a line break or by nothing.
     #[inline(always)]
     pub fn scan(&mut self, bytes: &[u8], line: Span) -> bool {
+        self.others.clear();
+        self.layouts.find(bytes, line, &mut self.values)
+            || with_best_instructions(
+                #[inline(always)]
+                || self.parse(bytes, line),
+            )
+    }
+
+    #[inline(always)]
+    fn parse(&mut self, bytes: &[u8], line: Span) -> bool {
         let root = &self.selection.objects[0];
         self.values.fill(Token::MISSING);
-        self.others.clear();
         self.scanned[1..].iter_mut().for_each(|start| *start = None);
         let end = self.read_members::<false>(root, bytes, line);
         let is_valid = end.is_some_and(|end| bytes[end..line.end as usize].iter().all(|it| matches!(it, b' ' | b'\t')));
         // This also empties `members` for the next line.
         self.follow_links(root, bytes);
+        if is_valid && self.others.is_empty() {
+            self.layouts.add(bytes, line, &self.values);
+        }
         is_valid
     }
 
@@ -92,7 +106,7 @@ impl<'a> Scanner<'a> {
             }
             let Prediction { len, handling: Handling { slot, object, is_listed }, .. } = self.predictions[previous];
             let value = if ONLY_PLAIN {
-                Token::read_plain(bytes, at + len)?
+                Token::read_plain(bytes, past_white_space(bytes, at + len))?
             } else if let Some(inner) = object
                 && let Some(value) = self.read_flat_object(inner, bytes, at + len, end)
             {
@@ -138,9 +152,7 @@ impl<'a> Scanner<'a> {
             found
         };
         let Some(handling) = found else { return Some(Some(len)) };
-        let mut prediction = Prediction { text: [0; _], len, handling };
-        prediction.text[..len.min(WINDOW)].copy_from_slice(&text[..len.min(WINDOW)]);
-        self.predictions[previous] = prediction;
+        self.predictions[previous] = Prediction { text: lead::window_of(&text[..len]), len, handling };
         Some(None)
     }
 
@@ -182,10 +194,7 @@ fn plain_lead(text: &[u8], ordinal: usize) -> Option<(&[u8], usize)> {
 impl Prediction {
     #[inline(always)]
     fn matches(&self, text: &[u8]) -> bool {
-        let Some(window) = text.first_chunk::<WINDOW>() else { return false };
-        let (ours, theirs) = (self.text.as_chunks::<16>().0, window.as_chunks::<16>().0);
-        let half = |index: usize| u8x16::from_array(ours[index]).simd_eq(u8x16::from_array(theirs[index])).to_bitmask();
-        (half(0) | half(1) << 16).trailing_ones() as usize >= self.len
+        lead::common_len(&self.text, text).is_some_and(|common| common >= self.len)
     }
 }
 

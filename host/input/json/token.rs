@@ -9,12 +9,15 @@ use crate::record::scan::sixteen;
 
 /// One valid value, as it is written.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Token {
     pub span: Span,
     pub shape: Shape,
 }
 
+/// It is as wide as an offset, so that a token has no padding, which is slow to copy.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Shape {
     /// The line has no such value.
     Missing,
@@ -53,10 +56,9 @@ impl Token {
         Some(Self { span: Span::new(at, at + len), shape })
     }
 
-    /// Like `read`, but returns `None` too for a container, a string with escapes, or an unusual number.
+    /// Like `read`, but returns `None` too for white space, a container, a string with escapes, or an unusual number.
     #[inline(always)]
     pub fn read_plain(bytes: &[u8], at: usize) -> Option<Self> {
-        let at = past_white_space(bytes, at);
         let (len, shape) = plain_scalar(&bytes[at..])?;
         Some(Self { span: Span::new(at, at + len), shape })
     }
@@ -103,8 +105,10 @@ pub fn past_white_space(bytes: &[u8], mut at: usize) -> usize {
 
 #[inline(always)]
 fn plain_scalar(text: &[u8]) -> Option<(usize, Shape)> {
+    if text.first() == Some(&b'"') {
+        return plain_string(text);
+    }
     match text.first()? {
-        b'"' => plain_string(text),
         b'0'..=b'9' | b'-' => plain_number(text),
         b'n' if text.starts_with(b"null") => Some((4, Shape::Null)),
         b't' if text.starts_with(b"true") => Some((4, Shape::Bool)),
@@ -148,9 +152,19 @@ pub fn plain_key(text: &[u8]) -> Option<&[u8]> {
 #[inline(always)]
 fn plain_string(text: &[u8]) -> Option<(usize, Shape)> {
     let [quote, backslash, control] = [b'"', b'\\', 0x1f].map(u8x16::splat);
-    let end = find(text, 1, |lanes| {
+    let specials = |lanes: u8x16| {
         (lanes.simd_eq(quote) | lanes.simd_eq(backslash) | lanes.min(control).simd_eq(lanes)).to_bitmask()
-    });
+    };
+    // Most strings end within 32 bytes, which are compared at once where there is AVX2.
+    let mut at = 1;
+    let end = loop {
+        let Some(window) = text[at..].first_chunk::<32>() else { break find(text, at, specials) };
+        let half = |index: usize| specials(u8x16::from_array(window.as_chunks().0[index]));
+        match half(0) | half(1) << 16 {
+            0 => at += 32,
+            mask => break at + mask.trailing_zeros() as usize,
+        }
+    };
     (text.get(end) == Some(&b'"')).then_some((end + 1, Shape::PlainString))
 }
 
