@@ -9,6 +9,9 @@ impl Records {
     /// Returns the field at `position`, or `None` if the record is too short to have it. A null is `Span::NULL`.
     #[inline(always)]
     pub fn field(&self, row: &Row, position: Position) -> Option<Span> {
+        if row.form != Form::Delimited && position.0.is_positive() {
+            return self.field_cells(row).get(position.0.get() as usize - 1).copied();
+        }
         let is_plain = row.form == Form::Delimited && row.cells.is_empty() && !row.dialect.has(Dialect::SQUEEZE);
         if !is_plain || position.0.get() < -1 {
             return self.field_by_counting(row, position);
@@ -29,8 +32,8 @@ impl Records {
         self.field(row, locator.by_schema[row.schema]?)
     }
 
-    /// Finds a field in the cases that `field` has no fast path for: rows with cells, squeezed separators, and
-    /// positions before the last that count from the end.
+    /// Finds a field in the cases that `field` has no fast path for: nested values, text with appended cells or squeezed
+    /// separators, and most positions that count from the end.
     fn field_by_counting(&self, row: &Row, position: Position) -> Option<Span> {
         if row.form != Form::Delimited {
             if let Some(index) = position.nested_index() {

@@ -52,6 +52,8 @@ pub struct Output {
     pub is_untyped_number: bool,
     /// The field that it is, if it is nothing more.
     pub field: Option<Locator>,
+    /// The field that it reads as a number, if it is nothing more. Where that holds only digits, they are its value.
+    pub numeric_field: Option<Locator>,
 }
 
 impl<'a> Binder<'a> {
@@ -144,6 +146,7 @@ impl<'a> Binder<'a> {
             column_type: node.kind.column_type(),
             is_untyped_number: node.kind == Kind::Number,
             field,
+            numeric_field: node.numeric_input().map(|input| self.program.inputs[input].locator),
         };
         self.program.outputs.push((node, Arc::clone(&self.source)));
         output

@@ -116,6 +116,16 @@ impl Node {
         }
     }
 
+    /// Returns the index of the program's input that this reads as an exact number, if it does nothing else.
+    #[inline(always)]
+    pub fn numeric_input(&self) -> Option<usize> {
+        match (&self.op, self.kind, &self.operands[..]) {
+            (Op::Cast, Kind::Number, [Self { op: Op::Field(input, None), .. }])
+            | (Op::Field(input, Some(Type::Int)), ..) => Some(*input),
+            _ => None,
+        }
+    }
+
     /// Whether this is text in quotes, which takes the type of what it stands beside.
     pub fn is_literal(&self) -> bool {
         self.kind == Kind::Text && matches!(self.op, Op::ConstantBytes(_))

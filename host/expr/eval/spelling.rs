@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::{Fault, utf8};
-use crate::base::value::Value;
+use crate::base::value::{Type, Value};
 use crate::expr::environment::Environment;
 use crate::expr::values::{Datum, Instant, Kind};
 
@@ -26,6 +26,15 @@ pub fn write_canonical(datum: &Datum, kind: Kind, out: &mut Vec<u8>) -> Result<(
         Datum::Interval(interval) => interval.write(out),
     }
     Ok(())
+}
+
+/// Whether `text` is a timestamp exactly as `write_canonical` spells it.
+#[inline]
+pub fn is_canonical_timestamp(text: &[u8]) -> bool {
+    const WHOLE: usize = "2016-09-30T08:00:00Z".len();
+    let has_no_needless_places =
+        text.len() == WHOLE || (text.len() <= WHOLE + 10 && matches!(text, [.., b'1'..=b'9', _]));
+    has_no_needless_places && Type::Timestamp.read(text).is_some()
 }
 
 /// Appends `datum`, of the type `kind`, as a cast to text spells it.

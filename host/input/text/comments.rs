@@ -5,9 +5,13 @@ use crate::input::lines::BOM;
 
 /// Returns whether `text`, which starts where a record could, starts with `prefix`. A hole that a crash has left may
 /// come first, and so may the byte order mark of a file that `cat` has joined to another.
-#[inline]
+#[inline(always)]
 pub fn is_comment(text: &[u8], prefix: Option<&str>) -> bool {
-    let Some(prefix) = prefix.map(str::as_bytes) else { return false };
+    prefix.is_some_and(|prefix| has_prefix(text, prefix.as_bytes()))
+}
+
+#[inline]
+fn has_prefix(text: &[u8], prefix: &[u8]) -> bool {
     match text.first() {
         Some(0 | 0xef) => {
             let rest = &text[hole_len(text)..];

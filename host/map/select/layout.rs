@@ -120,7 +120,11 @@ impl Table {
         let mut table = Self::default();
         for (index, item) in items.iter().enumerate() {
             match item {
-                Item::Value { output, name } => table.push(Part::Value(output.index), name, output.column_type),
+                Item::Value { output, name } => {
+                    // A field without a name goes through the program, which warns if a record lacks it.
+                    let field = output.field.and_then(|it| it.by_schema[id]).filter(|&it| schema.name_at(it).is_some());
+                    table.push(field.map_or(Part::Value(output.index), Part::Field), name, output.column_type);
+                }
                 Item::Star(apart) => table.push_star(apart, id, schema, index + 1 == items.len()),
             }
             if table.parts.len() > MAX_COLUMNS {

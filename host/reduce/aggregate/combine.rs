@@ -9,11 +9,12 @@ use super::partial::Partial;
 use super::state::{self, DECIMAL_COMMA, Fold, IN_USE, Pair, RECORD};
 use super::table::Table;
 use super::{Aggregation, Term};
+use crate::base::cpu::with_best_instructions;
 use crate::base::parallel::{lock, poll_briefly};
 use crate::base::value::Type;
 use crate::base::{Budget, Result, fail_point, parallel};
 use crate::expr::{Datum, Evaluator, Exact, Frame, Output};
-use crate::record::{Counts, Dialect, Records, Row, Span};
+use crate::record::{Counts, Dialect, Records, Row, Span, scan};
 use crate::reduce::collect::{MAX_BUDGET, SORT_BYTES_PER_THREAD};
 use crate::reduce::computed_key::KeyBuffers;
 use crate::reduce::tag::Tag;
@@ -41,6 +42,13 @@ pub struct Batch {
     /// The keys of the current record's group and of its distinct values, in `bytes`.
     keys: Vec<Span>,
     buffers: KeyBuffers,
+}
+
+impl Batch {
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        8 * self.words + self.bytes.len() > BATCH_BYTES
+    }
 }
 
 /// Combines one task's records from all of its threads, and spills the states as sorted runs.
@@ -71,17 +79,54 @@ impl<'a> Combiner<'a> {
     ) -> Result<()> {
         let mut rows = std::mem::take(&mut records.rows);
         fail_point::pass("extract", &mut rows);
-        for row in &rows {
-            match self.read_row(&mut evaluator.frame(records, row), records, row, batch) {
-                Ok(()) => counts.mapped += 1,
-                Err(reason) => records.reject(row, reason),
-            }
-            if 8 * batch.words + batch.bytes.len() > BATCH_BYTES {
-                self.combine(batch, attempt)?;
+        let mut rest = rows.as_slice();
+        while !rest.is_empty() {
+            let taken = with_best_instructions(
+                #[inline(always)]
+                || self.read_plain_rows(rest, records, batch),
+            );
+            counts.mapped += taken as u64;
+            // Where the first row was not plain, the next are unlikely to be.
+            let others;
+            (others, rest) = rest[taken..].split_at((rest.len() - taken).min(if taken == 0 { 64 } else { 1 }));
+            for row in others {
+                match self.read_row(&mut evaluator.frame(records, row), records, row, batch) {
+                    Ok(()) => counts.mapped += 1,
+                    Err(reason) => records.reject(row, reason),
+                }
+                if batch.is_full() {
+                    self.combine(batch, attempt)?;
+                }
             }
         }
         records.rows = rows;
         self.combine(batch, attempt)
+    }
+
+    /// Does what `read_row` would for the first of `rows`, as long as the key is a field as it stands and each term is a
+    /// field of a few digits. Returns how many it read, and stops early if the batch is full.
+    #[inline(always)]
+    fn read_plain_rows(&self, rows: &[Row], records: &Records, batch: &mut Batch) -> usize {
+        let Some((key, terms)) = &self.aggregation.plain_fields else { return 0 };
+        let (hasher, encoding) = (self.hasher.clone(), &self.aggregation.key.encoding);
+        for (taken, row) in rows.iter().enumerate() {
+            let key = records.locate(row, key).filter(|&key| !batch.is_full() && encoding.is_own_key(key, records));
+            let Some(key) = key else { return taken };
+            let tag = stored_tag(key, &records.bytes, &hasher, &mut batch.bytes);
+            let shard = start_update(tag, &hasher, &mut batch.by_shard);
+            let start = shard.len() - UPDATE_HEADER_WORDS;
+            shard.push(head(row));
+            for term in terms {
+                let Some(number) = records.locate(row, term).and_then(|it| scan::short_number(&records.bytes, it))
+                else {
+                    shard.truncate(start);
+                    return taken;
+                };
+                shard.extend_from_slice(&state::whole(number));
+            }
+            batch.words += shard.len() - start;
+        }
+        rows.len()
     }
 
     /// Adds a row's updates to the batch. It adds none if it fails, and the error is the reason to reject the row.
@@ -92,11 +137,7 @@ impl<'a> Combiner<'a> {
             return self.read_row_with_distinct(own_key, frame, records, row, batch);
         }
         let (span, source) = key_in(own_key, records, &batch.buffers.key);
-        let mut tag = Tag::of(span, source, &self.hasher);
-        if let Some(long_key) = tag.long_key(source) {
-            tag = tag.moved_to(batch.bytes.len());
-            batch.bytes.extend_from_slice(long_key);
-        }
+        let tag = stored_tag(span, source, &self.hasher, &mut batch.bytes);
         let shard = start_update(tag, &self.hasher, &mut batch.by_shard);
         let start = shard.len() - UPDATE_HEADER_WORDS;
         self.push_terms(frame, row, shard, &mut batch.bytes, &mut batch.buffers.text)
@@ -115,7 +156,7 @@ impl<'a> Combiner<'a> {
         bytes: &mut Vec<u8>,
         scratch: &mut Vec<u8>,
     ) -> Result<(), String> {
-        words.push(IN_USE | RECORD | if row.dialect.has(Dialect::DECIMAL_COMMA) { DECIMAL_COMMA } else { 0 });
+        words.push(head(row));
         for &(term, output) in &self.aggregation.terms {
             // The usual term has a path of its own, on which it stays in registers.
             if matches!(term, Term::Number)
@@ -233,6 +274,21 @@ impl<'a> Combiner<'a> {
 #[inline(always)]
 fn key_in<'a>(own_key: Option<Span>, records: &'a Records, built: &'a [u8]) -> (Span, &'a [u8]) {
     own_key.map_or((Span::new(0, built.len()), built), |span| (span, &records.bytes))
+}
+
+/// Returns the tag of the key at `key` in `source`. A long key is copied to `long_keys`, which the tag then refers to.
+#[inline(always)]
+fn stored_tag(key: Span, source: &[u8], hasher: &RandomState, long_keys: &mut Vec<u8>) -> Tag {
+    let tag = Tag::of(key, source, hasher);
+    let Some(long_key) = tag.long_key(source) else { return tag };
+    long_keys.extend_from_slice(long_key);
+    tag.moved_to(long_keys.len() - long_key.len())
+}
+
+/// Returns the first word of the terms of `row`.
+#[inline(always)]
+fn head(row: &Row) -> u64 {
+    IN_USE | RECORD | if row.dialect.has(Dialect::DECIMAL_COMMA) { DECIMAL_COMMA } else { 0 }
 }
 
 /// Starts an update of the key `tag`, and returns its shard, to which the caller must append the terms.

@@ -17,7 +17,7 @@ use super::computed_key::ComputedKey;
 use crate::base::Result;
 use crate::base::value::{MAX_PRECISION, Type};
 use crate::expr::{Aggregate, Binder, Output};
-use crate::record::Position;
+use crate::record::{Locator, Position};
 
 /// The aggregates of a job, bound to the records that leave the map steps.
 pub struct Aggregation {
@@ -31,6 +31,8 @@ pub struct Aggregation {
     terms: Vec<(Term, Output)>,
     /// The arguments of the counts of distinct values.
     distinct: Vec<Output>,
+    /// The fields of the key and of the terms, if no expression has to be evaluated for a record of plain numbers.
+    plain_fields: Option<(Locator, Vec<Locator>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,13 +64,21 @@ enum Source {
 impl Aggregation {
     pub fn bind(key: ComputedKey, aggregates: &[Aggregate], reducers: u16, binder: &mut Binder) -> Result<Self> {
         let (columns, folds, terms, distinct) = Default::default();
-        let mut aggregation = Self { key, reducers, columns, folds, terms, distinct };
+        let mut aggregation = Self { key, reducers, columns, folds, terms, distinct, plain_fields: None };
         for aggregate in aggregates {
             let (source, kind) = aggregation.add(aggregate, binder)?;
             let argument = aggregate.argument.as_ref().map(|argument| argument.default_name()).unwrap_or_default();
             aggregation.columns.push(Column { name: format!("{}({argument})", aggregate.function), source, kind });
         }
+        aggregation.plain_fields = aggregation.find_plain_fields();
         Ok(aggregation)
+    }
+
+    fn find_plain_fields(&self) -> Option<(Locator, Vec<Locator>)> {
+        self.key.encoding.only_text_field().filter(|_| self.distinct.is_empty())?;
+        let terms =
+            self.terms.iter().map(|(term, output)| output.numeric_field.filter(|_| matches!(term, Term::Number)));
+        self.key.outputs[0].field.zip(terms.collect())
     }
 
     /// Returns the types of the aggregates' results.

@@ -157,3 +157,18 @@ fn ordering_warns_of_a_point_that_may_mark_thousands() {
     let ran = job("k;v\na;1,125\nb;5,5\n", "--key | k | --reduce | sum(v) s | --order-by | s").1;
     assert!(!ran.succeeds().stderr.contains("warning"), "{ran:?}");
 }
+
+#[test]
+fn records_of_plain_numbers_and_others_join_the_same_groups() {
+    let values = ["7", "12345678", "123456789", "-3", "0.5", " 2", "", "007"];
+    let keys = ["a", "\"a\"", "\"a key, and a long one\""];
+    let (mut input, mut random) = ("k,x,y\n".to_owned(), fastrand::Rng::with_seed(4));
+    for _ in 0..30_000 {
+        let [x, y] = [(); 2].map(|()| values[if random.u8(..50) == 0 { random.usize(..values.len()) } else { 0 }]);
+        input += &format!("{},{x},{y}\n", random.choice(keys).unwrap());
+    }
+    // An expression is never taken for a plain field.
+    let expected = written(&input, "--key | k | --reduce | sum(x + 0) x, avg(y + 0) y, count(*) n");
+    assert_eq!(written(&input, "--key | k | --reduce | sum(x) x, avg(y) y, count(*) n"), expected);
+    assert_eq!(expected.lines().count(), 3);
+}

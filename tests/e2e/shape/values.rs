@@ -147,3 +147,24 @@ fn text_that_is_made_of_a_field_keeps_the_decimal_mark_of_its_record() {
     let flags = ["--select", "trim(#2) as s", "--reduce", "sum(s::decimal(5,2))"];
     assert!(written("a;1,5\nb;0,25\n", "", &flags).ends_with("1.75\n"));
 }
+
+#[test]
+fn a_time_that_is_nearly_canonical_is_still_read_and_written_again() {
+    let (given, canonical): (Vec<_>, Vec<_>) = [
+        ("08:00:00Z", "08:00:00Z"),
+        ("08:00:00.123456789Z", "08:00:00.123456789Z"),
+        ("08:00:00.250Z", "08:00:00.25Z"),
+        ("08:00:00.0Z", "08:00:00Z"),
+        ("08:00:00,5Z", "08:00:00.5Z"),
+        ("08:00:60Z", "08:00:59Z"),
+        ("08:00:00.5", "06:00:00.5Z"),
+        ("08:00:00+01:00", "07:00:00Z"),
+    ]
+    .map(|(given, canonical)| (format!("2016-09-30T{given}\n"), format!("2016-09-30T{canonical}\n")))
+    .into_iter()
+    .unzip();
+    let flags = "--format tsv --no-header --time-zone +02:00";
+    assert_eq!(written(given.concat(), flags, &["--select", "#1::timestamptz"]), canonical.concat());
+    let impossible = "2015-02-29T08:00:00Z\n2016-09-30T24:00:00Z\n2016-09-30T08:00:00.1234567891Z\n";
+    assert_eq!(rejects(&job(impossible, flags, &["--select", "#1::timestamptz"]).0).len(), 3);
+}

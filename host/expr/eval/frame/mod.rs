@@ -6,7 +6,6 @@ mod walk;
 use super::{Evaluator, Fault, Input, Node, Op, Program, Workspace, spelling};
 use crate::base::decimal::Decimal;
 use crate::base::quote;
-use crate::base::value::Type;
 use crate::expr::values::{Datum, Kind};
 use crate::record::{Dialect, Form, Notation, Position, Records, Row, Span, scan};
 
@@ -20,6 +19,8 @@ pub struct Frame<'a> {
     row: &'a Row,
     /// At least the first `Program::width` fields, unless each is to be found in the record's text.
     fields: Option<&'a [Span]>,
+    /// The record's nested values, if it has cells.
+    nested: &'a [Span],
     workspace: Workspace<'a>,
     /// The outputs that have been evaluated, if the program reuses any.
     outputs: &'a mut [Datum<'a>],
@@ -48,8 +49,11 @@ impl<'a> Frame<'a> {
     #[inline(always)]
     pub(super) fn new(evaluator: &'a mut Evaluator, records: &'a Records, row: &'a Row) -> Self {
         let Evaluator { program, buffers, fields } = evaluator;
+        let mut nested = &[][..];
         let fields = if row.form != Form::Delimited {
-            Some(&records.cells[row.cells.range()][records.schemas[row.schema].nested.len()..])
+            let own;
+            (nested, own) = records.cells[row.cells.range()].split_at(records.schemas[row.schema].nested.len());
+            Some(own)
         } else if program.required.used.len() > MOST_FIELDS_ON_DEMAND {
             fields.clear();
             records.fields(row).take(program.width).for_each(|field| fields.push(field));
@@ -61,7 +65,7 @@ impl<'a> Frame<'a> {
         let notation = Notation { decimal_comma, is_stated: program.is_mark_stated, is_plain: false };
         let mut workspace = buffers.workspace(&program.environment, notation);
         let outputs = if program.reuses_outputs { workspace.slots(program.outputs.len()) } else { &mut [] };
-        Self { program, records, row, fields, workspace, outputs, failure: None }
+        Self { program, records, row, fields, nested, workspace, outputs, failure: None }
     }
 
     /// Returns whether the condition with the index `output` is true. A null is not.
@@ -83,6 +87,9 @@ impl<'a> Frame<'a> {
 
     fn computed_cell(&mut self, output: usize, out: &mut Vec<u8>) -> Result<Cell, String> {
         let (node, mut datum) = (&self.program.outputs[output].0, Datum::Null);
+        if let Some(cell) = self.unchanged_timestamp(node) {
+            return Ok(Cell::Field(cell));
+        }
         self.value(node, &mut datum).map_err(|Failed| self.reason(output))?;
         if let Some(slot) = self.outputs.get_mut(output) {
             *slot = datum;
@@ -92,6 +99,19 @@ impl<'a> Frame<'a> {
             return Err(self.reason(output));
         }
         Ok(if datum.is_null() { Cell::Field(Span::NULL) } else { Cell::Written })
+    }
+
+    /// Returns the field that `node` casts to a timestamp, if that holds the result's canonical text, as the times of most
+    /// JSON logs do. Checking that is several times quicker than reading the time and writing it again.
+    #[inline(always)]
+    fn unchanged_timestamp(&self, node: &Node) -> Option<Span> {
+        let (Op::Cast, Kind::Timestamp, [Node { op: Op::Field(input, None), kind: Kind::Text | Kind::Untyped, .. }]) =
+            (&node.op, node.kind, &node.operands[..])
+        else {
+            return None;
+        };
+        let cell = self.input(*input);
+        (self.outputs.is_empty() && spelling::is_canonical_timestamp(self.records.get(cell))).then_some(cell)
     }
 
     /// Works like `cell`, for a new field of the record. Later steps read an untyped number with the record's decimal
@@ -151,16 +171,11 @@ impl<'a> Frame<'a> {
     /// most terms of sums are. This is far quicker than `datum`.
     #[inline(always)]
     pub fn short_number(&self, output: usize) -> Option<i64> {
-        let node = &self.program.outputs[output].0;
-        match (&node.op, node.kind, &node.operands[..]) {
-            (Op::Cast, Kind::Number, [Node { op: Op::Field(input, None), .. }])
-            | (Op::Field(input, Some(Type::Int)), ..) => scan::short_number(&self.records.bytes, self.input(*input)),
-            _ => None,
-        }
+        scan::short_number(&self.records.bytes, self.input(self.program.outputs[output].0.numeric_input()?))
     }
 
     /// Returns the field at a position that `Binder::copy` was given. It is null if the record lacks it.
-    #[inline]
+    #[inline(always)]
     pub fn field(&self, position: Position) -> Span {
         self.find(position).unwrap_or(Span::NULL)
     }
@@ -205,7 +220,10 @@ impl<'a> Frame<'a> {
     fn find(&self, position: Position) -> Option<Span> {
         match self.fields {
             Some(fields) if position.0.is_positive() => fields.get(position.0.get() as usize - 1).copied(),
-            _ => self.find_in_record(position),
+            _ => match position.nested_index() {
+                Some(index) if self.row.form != Form::Delimited => self.nested.get(index).copied(),
+                _ => self.find_in_record(position),
+            },
         }
     }
 

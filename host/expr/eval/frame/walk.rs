@@ -65,7 +65,7 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_field(&mut self, node: &Node, input: usize, kind: Option<Type>, out: &mut Datum<'a>) -> Result<(), Failed> {
         let cell = self.input(input);
         let field = self.records.get(cell);
