@@ -10,9 +10,10 @@ use serde::de::DeserializeOwned;
 use toml::Value;
 
 use super::RunFlags;
-use super::flags::{command, names_mapper, names_reducer, without_pin};
+use super::flags::{command, names_mapper, names_reducer};
 use crate::base::units::{MIB, show_size};
 use crate::base::{Context, Error, Result, Time, nearest, quote};
+use crate::plugin::split_pin;
 use crate::storage::LocalFs;
 
 const MAX_SIZE: u64 = MIB;
@@ -162,7 +163,7 @@ impl JobFile {
             Some("map") if !names_mapper(&text) => false,
             Some("reduce") if !names_reducer(&text) => false,
             Some("plugin" | "map" | "reduce") => {
-                let file = without_pin(&text);
+                let (file, _) = split_pin(&text);
                 file.contains('/') || self.fs.metadata(&directory.join(file)).is_ok_and(|found| found.is_file())
             }
             _ => matches!(flag.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath),

@@ -49,5 +49,5 @@ pub use self::limits::{MAX_STACK, SandboxLimits};
 pub use self::loaded::{ConfiguredPlugin, Plugin};
 pub use self::names::check_path;
 pub use self::runtime::Runtime;
-pub use self::source::{InstalledPlugin, PluginSource, installed, user_directory};
+pub use self::source::{InstalledPlugin, PluginSource, installed, split_pin, user_directory};
 pub use self::steps::{Answer, Groups, Kept, Shape, StepRole};

@@ -19,11 +19,16 @@ pub struct PluginSource {
     location: InstalledPlugin,
 }
 
+/// Splits `NAME|FILE[@sha256:HASH]` into the name or file, and the hash.
+pub fn split_pin(spec: &str) -> (&str, Option<&str>) {
+    spec.rsplit_once("@sha256:").map_or((spec, None), |(name, pin)| (name, Some(pin)))
+}
+
 impl PluginSource {
     /// Finds and reads the plugin that `--plugin NAME|FILE[@sha256:…]` names, and checks its pin if it has one.
     /// `directories` are those of `--plugin-dir`.
     pub fn find(spec: &str, directories: &[PathBuf], limits: &SandboxLimits, fs: &LocalFs) -> Result<Self> {
-        let (name, pin) = spec.rsplit_once("@sha256:").map_or((spec, None), |(name, pin)| (name, Some(pin)));
+        let (name, pin) = split_pin(spec);
         if pin.is_some_and(|pin| pin.len() != 64 || !pin.bytes().all(|digit| digit.is_ascii_hexdigit())) {
             return Err(Error::usage(format!(
                 "the pin of plugin {name} is not 64 hexadecimal digits; `host plugin inspect {name}` shows its SHA-256"

@@ -259,11 +259,6 @@ pub(super) fn command() -> clap::Command {
     RunFlags::augment_args(clap::Command::new("host run")).no_binary_name(true).args_override_self(true)
 }
 
-/// Returns a plugin's name or file without any `@sha256:HASH`.
-pub(super) fn without_pin(plugin: &str) -> &str {
-    plugin.split_once("@sha256:").map_or(plugin, |(name, _)| name)
-}
-
 fn parse_threads(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "expected a number from 1; without the flag, all cores are used")
 }

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
-use super::without_pin;
 use crate::base::{Error, Result};
+use crate::plugin::split_pin;
 use crate::record::FieldList;
 use crate::reduce::{KeyList, Operation, QuerySpec, ReduceSpec, SortList};
 
@@ -90,7 +90,7 @@ struct Reducer {
 /// Whether a value of `--reduce` names a plugin. The host's own words win over a file of the same name, and a
 /// parenthesis belongs to an aggregate unless the value is a `.wasm` file.
 pub fn names_reducer(text: &str) -> bool {
-    let name = without_pin(text);
+    let (name, _) = split_pin(text);
     <Operation as ValueEnum>::from_str(text, false).is_err() && (!name.contains('(') || name.ends_with(".wasm"))
 }
 
