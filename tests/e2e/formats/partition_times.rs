@@ -1,5 +1,7 @@
 //! Tests that `partition`'s own parsers of the usual times agree with the patterns that describe them.
 
+use std::io::BufRead;
+
 use super::values::{assert_one_warning, warned};
 use crate::support::{Folder, Tree};
 
@@ -70,4 +72,18 @@ fn each_typed_time_gets_its_own_hour_whatever_came_before_it() {
     assert_eq!(written("1970-01-01/hour=23"), [&*times[0], &times[3]].concat());
     assert_eq!(written("1970-01-02/hour=00"), [&*times[1], &times[2], &times[2]].concat());
     assert_eq!(folder.names("out").len(), 3);
+}
+
+#[test]
+fn a_record_in_the_second_of_the_one_before_still_gets_its_own_directory() {
+    let (early, late) = ("2024-03-03T09:59:59.5Z", "2024-03-04T10:00:00Z");
+    let rows = [[early, early, "a"], [early, early, "b"], [early, late, "a"], [early, "", "a"], [early, late, "a"]];
+    let input = rows.map(|row| row.join("\t") + "\n").concat();
+    let counts = |by: &str| {
+        let types = "--format tsv --no-header --types 1:timestamp,2:timestamp";
+        let (folder, _) = warned(&format!("{types} --plugin partition -D partition.by={by}"), &input);
+        Vec::from_iter(folder.names("out").iter().map(|name| folder.read(&format!("out/{name}")).lines().count()))
+    };
+    assert_eq!(counts("first=1:day,job=@job:day,second=2:day"), [2, 2, 1]);
+    assert_eq!(counts("1:hour,3"), [4, 1]);
 }

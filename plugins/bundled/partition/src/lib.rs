@@ -40,6 +40,8 @@ struct Partition {
     latest_times: Vec<([u8; SECOND_LEN], String)>,
     /// The latest record's, kept for its allocation.
     directory: String,
+    /// Whether `directory` is whole, and is that of any record with the seconds in `latest_times`.
+    is_reusable: bool,
 }
 
 impl Plugin for Partition {
@@ -72,7 +74,16 @@ impl Plugin for Partition {
         let is_lost = |level: &Level| !keeps && level.is_whole && !level.field.as_ref().is_none_or(is_nested);
         let empty_texts = levels.iter().map(|level| (has_nulls && is_lost(level)).then(Warning::new)).collect();
         let latest_times = vec![Default::default(); levels.len()];
-        Ok(Self { levels, clock, has_nulls, keeps, empty_texts, latest_times, directory: String::new() })
+        Ok(Self {
+            levels,
+            clock,
+            has_nulls,
+            keeps,
+            empty_texts,
+            latest_times,
+            directory: String::new(),
+            is_reusable: false,
+        })
     }
 
     fn one_writer(&self) -> bool {
@@ -91,9 +102,29 @@ impl Router for Partition {
     }
 
     fn route(&mut self, record: Record, routes: &mut Routes) -> Result<()> {
+        if !(self.is_reusable && self.has_latest_times(record)) {
+            self.make_directory(record)?;
+        }
+        routes.send(Target::directory(&self.directory));
+        Ok(())
+    }
+}
+
+impl Partition {
+    #[inline(always)]
+    fn has_latest_times(&self, record: Record) -> bool {
+        let latest = self.levels.iter().zip(&self.latest_times).filter(|(level, _)| level.field.is_some());
+        latest
+            .zip(record.iter())
+            .all(|((_, (latest, _)), value)| value.first_chunk().is_some_and(|it| is_same(it, latest)))
+    }
+
+    /// Sets `directory` to the record's. The error rejects the record.
+    fn make_directory(&mut self, record: Record) -> Result<()> {
         let directory = &mut self.directory;
         directory.clear();
-        let mut selected = 0;
+        self.is_reusable = false;
+        let (mut selected, mut times) = (0, 0);
         for ((level, empty_text), latest) in self.levels.iter().zip(&self.empty_texts).zip(&mut self.latest_times) {
             let start = directory.len();
             directory.push_str(&level.label);
@@ -113,13 +144,14 @@ impl Router for Partition {
                 let value = value.ok_or_else(|| format!("the record has no field for {name}"))?;
                 selected += 1;
                 if let Some(second) = value.first_chunk().filter(|_| level.period.is_some() && level.is_typed_time) {
-                    if *second != latest.0 {
+                    if !is_same(second, &latest.0) {
                         let time = self.clock.read(value, true)?;
                         latest.0 = *second;
                         latest.1.clear();
                         push_time(Some(time), level.period, &mut latest.1);
                     }
                     directory.push_str(&latest.1);
+                    times += 1;
                 } else if level.period.is_some() {
                     let time = Some(value.trim_ascii()).filter(|text| !text.is_empty());
                     push_time(
@@ -140,9 +172,16 @@ impl Router for Partition {
         if directory.len() > MAX_PATH {
             return Err(format!("the values make a directory's path of over {MAX_PATH} bytes").into());
         }
-        routes.send(Target::directory(directory));
+        self.is_reusable = times == selected;
         Ok(())
     }
+}
+
+/// Compares whole words, where `==` calls a `memcmp` that takes a byte at a time.
+#[inline(always)]
+fn is_same(one: &[u8; SECOND_LEN], other: &[u8; SECOND_LEN]) -> bool {
+    let word = |bytes: &[u8; SECOND_LEN], at: usize| bytes[at..].first_chunk().copied().map(u64::from_le_bytes);
+    [0, 8, SECOND_LEN - 8].into_iter().all(|at| word(one, at) == word(other, at))
 }
 
 fn push_time(time: Option<NaiveDateTime>, period: Option<Period>, directory: &mut String) {
