@@ -1,6 +1,6 @@
 //! What the bundled formats share: columns' names and types, and reading and copying values.
 
-mod canonical;
+pub mod canonical;
 mod column;
 mod schema;
 

@@ -156,6 +156,14 @@ impl Chunk {
         }
     }
 
+    #[inline(always)]
+    pub fn push_number_or_null(&mut self, number: Option<u128>, row: u32) {
+        match number {
+            Some(number) => self.push_number(number),
+            None => self.push_null(row),
+        }
+    }
+
     /// `size` is the value's in plain encoding.
     #[inline(always)]
     fn push_key(&mut self, key: Key, size: usize) {

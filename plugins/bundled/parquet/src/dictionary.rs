@@ -1,4 +1,8 @@
 //! The distinct values of a column chunk.
+//!
+//! Looking up identifiers or times that never repeat is slow, and gains nothing. So once a dictionary has many values and
+//! has found hardly a repeat, it looks up only a sample, and takes the other values to be new until the sample shows
+//! repeats. A few values may then have two entries, which Parquet allows.
 
 use outform_sdk::Result;
 
@@ -8,10 +12,16 @@ use crate::hash_table::{BLOCK, HashTable, for_each_block};
 use crate::key::Key;
 use crate::plain::{Plain, size_at};
 
+/// The fewest entries from which only a sample is looked up, and of how many values the sample takes one [`BLOCK`].
+const MIN_SAMPLED_ENTRIES: u32 = 4 << 10;
+const SAMPLE_INTERVAL: usize = 16 * BLOCK;
+
 pub struct Dictionary {
     /// That of the values' type.
     width: usize,
     table: HashTable,
+    /// Whether a sixteenth of some run of values were repeats.
+    has_repeats: bool,
     /// The size of all the entries in plain encoding.
     size: usize,
     /// The first entries in plain encoding, and where each starts. Most keys hold their values in full, so these need
@@ -31,6 +41,7 @@ impl Dictionary {
         Self {
             width,
             table: HashTable::default(),
+            has_repeats: false,
             size: 0,
             values: Plain::default(),
             starts: Vec::new(),
@@ -101,15 +112,51 @@ impl Dictionary {
     /// Appends the index of each of `keys` to `indices`, and adds the values that are new. `long` holds the byte arrays
     /// that their keys do not.
     pub fn encode(&mut self, keys: &[Key], long: &Plain, indices: &mut Vec<u32>) {
-        self.table.prefetch(keys.len());
-        let (mut found, has_long, mut long) = ([0; _], long.len() > 0, long.padded());
+        let (mut rest, mut long) = (keys, if long.len() > 0 { long.padded() } else { &[] });
+        while !(self.has_repeats || rest.is_empty()) {
+            let (part, entries) = (&rest[..rest.len().min(SAMPLE_INTERVAL)], self.entries());
+            let (sample, others) =
+                part.split_at(if entries < MIN_SAMPLED_ENTRIES { part.len() } else { part.len().min(BLOCK) });
+            self.look_up(sample, &mut long, indices);
+            self.has_repeats = 16 * (sample.len() - (self.entries() - entries) as usize) >= sample.len().max(BLOCK);
+            if !self.has_repeats {
+                self.add_as_new(others, &mut long, indices);
+            } else if entries >= MIN_SAMPLED_ENTRIES {
+                self.table.rebuild();
+            }
+            rest = &rest[if self.has_repeats { sample.len() } else { part.len() }..];
+        }
+        self.table.prefetch(rest.len());
+        self.look_up(rest, &mut long, indices);
+    }
+
+    /// Gives each of `keys` a new entry, and takes their long byte arrays off `long`.
+    #[inline(never)]
+    fn add_as_new(&mut self, keys: &[Key], long: &mut &[u8], indices: &mut Vec<u32>) {
+        indices.extend(keys.iter().map(|key| {
+            let index = self.table.add_unlisted(key);
+            match key.size(self.width) {
+                Some(size) => self.size += size,
+                None => {
+                    let (value, size) = take_first(long);
+                    self.store_long(index, value, size);
+                }
+            }
+            index
+        }));
+    }
+
+    /// Finds or adds each of `keys`, and takes their long byte arrays off `long`.
+    #[inline(never)]
+    fn look_up(&mut self, keys: &[Key], long: &mut &[u8], indices: &mut Vec<u32>) {
+        let (mut found, has_long) = ([0; _], !long.is_empty());
         for_each_block(keys, |keys, hashes, count| {
             let mut open = !self.table.find_known(keys, hashes, &mut found);
             if has_long {
                 // An equal key does not prove that these are equal.
                 open |= keys.iter().rfold(0, |bits, key| bits << 1 | u64::from(key.size(0).is_none()));
             }
-            self.find_or_add(keys, hashes, open & u64::MAX >> (BLOCK - count), &mut long, &mut found);
+            self.find_or_add(keys, hashes, open & u64::MAX >> (BLOCK - count), long, &mut found);
             indices.extend_from_slice(&found[..count]);
         });
     }
@@ -139,19 +186,24 @@ impl Dictionary {
 
     #[inline(never)]
     fn find_or_add_long(&mut self, key: &Key, hash: u32, long: &mut &[u8]) -> u32 {
-        let (value, size) = (*long, size_at(long, 0));
-        *long = &value[size..];
+        let (value, size) = take_first(long);
         let entry = |index: usize| &self.values.padded()[self.starts[index] as usize..];
         let is_same = |index| common_length(entry(index), value, size) == size;
         self.table.find_or_add(key, hash, is_same).unwrap_or_else(|new| {
-            if self.starts.len() < new as usize {
-                self.extend_values(new as usize, self.size);
-            }
-            self.starts.push(self.size as u32);
-            self.values.push::<32>(value, size);
-            self.size += size;
+            self.store_long(new, value, size);
             new
         })
+    }
+
+    /// Stores `value[..size]`, which is the long byte array of the new entry `index`.
+    #[inline(always)]
+    fn store_long(&mut self, index: u32, value: &[u8], size: usize) {
+        if self.starts.len() < index as usize {
+            self.extend_values(index as usize, self.size);
+        }
+        self.starts.push(self.size as u32);
+        self.values.push::<32>(value, size);
+        self.size += size;
     }
 
     /// Compresses the values that are new since the last call.
@@ -197,4 +249,12 @@ impl Dictionary {
     pub fn memory(&self) -> usize {
         self.values.memory() + self.starts.capacity() * size_of::<u32>() + self.table.memory()
     }
+}
+
+/// Takes the first encoded byte array off `values`. Returns it with all that follows it, and its size.
+#[inline(always)]
+fn take_first<'a>(values: &mut &'a [u8]) -> (&'a [u8], usize) {
+    let (first, size) = (*values, size_at(values, 0));
+    *values = &first[size..];
+    (first, size)
 }

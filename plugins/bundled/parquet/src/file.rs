@@ -12,11 +12,11 @@ use crate::Parquet;
 use crate::chunk::{Chunk, Usage};
 use crate::codec::{Codec, compressed_bound};
 use crate::footer::{Footer, MAGIC};
-use crate::lone_row;
 use crate::page::{DATA_PAGE_OVERHEAD, DICTIONARY_PAGE_OVERHEAD};
 use crate::plain::Physical;
 use crate::row::{Columns, Row};
 use crate::tile::Tile;
+use crate::{lone_row, number};
 
 const MAX_GROUP_ROWS: u32 = 1 << 20;
 /// How many bytes of records gather before they are encoded, for each column and in all.
@@ -42,7 +42,7 @@ pub struct ParquetFile {
     /// A longer record adds to these, until the first row group is written.
     columns: Columns,
     row: Row,
-    /// The open row group. The byte arrays of its last rows are still in the tile.
+    /// The open row group. Most values of its last rows are still in the tile.
     chunks: Vec<Chunk>,
     tile: Tile,
     rows: u32,
@@ -91,6 +91,7 @@ impl ParquetFile {
             return Ok(Outcome::Full);
         }
         if let Some(columns) = wider {
+            self.empty_tile()?;
             self.columns = columns;
             self.add_chunks()?;
         }
@@ -100,7 +101,7 @@ impl ParquetFile {
         } else if record.bytes().len() >= HUGE_RECORD {
             self.prepare_for_huge(record)?;
         }
-        self.store(record);
+        self.store(record)?;
         self.rows += 1;
         self.fresh_size += size;
         let most_fresh =
@@ -139,38 +140,47 @@ impl ParquetFile {
 
     /// Stores the record that was last read, as the row group's next row.
     #[inline]
-    fn store(&mut self, record: Record) {
+    fn store(&mut self, record: Record) -> Result<()> {
         self.row.store_numbers(&self.columns, self.rows, &mut self.chunks);
-        if self.columns.has_byte_arrays() && !self.tile.push(record) {
-            self.empty_tile();
+        if !self.columns.tiled.is_empty() && !self.tile.push(record) {
+            self.empty_tile()?;
             if !self.tile.push(record) {
-                self.store_large(record);
+                self.store_large(record)?;
             }
         }
+        Ok(())
     }
 
-    /// Stores the byte arrays of a record that is too large for a tile.
+    /// Stores what a tile would have of a record that is too large for one.
     #[inline(never)]
-    fn store_large(&mut self, record: Record) {
-        for (index, chunk) in self.chunks.iter_mut().enumerate().filter(|(_, chunk)| chunk.width == 0) {
+    fn store_large(&mut self, record: Record) -> Result<()> {
+        for &index in &self.columns.tiled {
+            let chunk = &mut self.chunks[index];
             match record.get(index) {
-                Some(field) => chunk.push_byte_array(field, field.len()),
-                None => chunk.push_null(self.rows),
+                Some(field) if chunk.width == 0 => chunk.push_byte_array(field, field.len()),
+                field => chunk.push_number_or_null(number::read_taken(field, &self.columns.list[index])?, self.rows),
             }
         }
+        Ok(())
     }
 
-    /// Moves the tile's byte arrays into the chunks, as must be done before those are encoded or added to.
+    /// Moves the tile's values into the chunks, as must be done before those are encoded or added to.
     #[inline(never)]
-    fn empty_tile(&mut self) {
+    fn empty_tile(&mut self) -> Result<()> {
         if self.tile.rows == 0 {
-            return;
+            return Ok(());
         }
         let first_row = self.rows - self.tile.rows as u32;
-        for (index, chunk) in self.chunks.iter_mut().enumerate().filter(|(_, chunk)| chunk.width == 0) {
-            chunk.push_column(self.tile.column(index), first_row);
+        for &index in &self.columns.tiled {
+            let (chunk, fields) = (&mut self.chunks[index], self.tile.column(index));
+            if chunk.width == 0 {
+                chunk.push_column(fields, first_row);
+            } else {
+                number::push_column(fields, &self.columns.list[index], chunk, first_row)?;
+            }
         }
         self.tile.clear();
+        Ok(())
     }
 
     /// Returns whether the file can take a record that adds up to `size` bytes, and that needs the columns `wider`.
@@ -209,8 +219,8 @@ impl ParquetFile {
         self.footer.file_size_bound(columns) + self.usage.stored + pending + overhead
     }
 
+    /// The tile must be empty.
     fn add_chunks(&mut self) -> Result<()> {
-        self.empty_tile();
         self.tile.set_width(self.columns.list.len());
         for column in &self.columns.list[self.chunks.len()..] {
             self.chunks.push(Chunk::new(Physical::of(column.kind), self.rows, &mut self.codec)?);
@@ -227,7 +237,7 @@ impl ParquetFile {
         self.end_group(out)?;
         self.fresh_size = 0;
         out.reserve_exact((size + size / 64) as usize);
-        let chunks = lone_row::write(record, &self.row, &self.columns, &mut self.codec, out)?;
+        let chunks = lone_row::write(record, &self.columns, &mut self.codec, out)?;
         self.footer.add_group(&self.columns.list, &chunks, 1);
         Ok(())
     }
@@ -235,7 +245,7 @@ impl ParquetFile {
     /// Frees the memory that the record's copies will need.
     #[cold]
     fn prepare_for_huge(&mut self, record: Record) -> Result<()> {
-        self.empty_tile();
+        self.empty_tile()?;
         self.codec.spare = 0;
         for (_, chunk) in record.iter().zip(&mut self.chunks).filter(|(field, _)| field.len() >= LONG_FIELD) {
             chunk.fall_back(self.rows, &mut self.codec)?;
@@ -289,7 +299,7 @@ impl ParquetFile {
 
     /// Calls `step`, which must leave no fresh values, on each chunk, and measures them anew.
     fn for_each_chunk(&mut self, step: ChunkStep) -> Result<()> {
-        self.empty_tile();
+        self.empty_tile()?;
         self.codec.spare = self.spare();
         (self.usage, self.fresh_size) = (Usage::default(), 0);
         for chunk in &mut self.chunks {
@@ -308,7 +318,7 @@ impl ParquetFile {
         if self.rows == 0 {
             return Ok(());
         }
-        self.empty_tile();
+        self.empty_tile()?;
         self.codec.spare = self.spare();
         let finished = self.chunks.iter_mut().map(|chunk| chunk.finish(self.rows, &mut self.codec));
         let finished = finished.collect::<Result<Vec<_>>>()?;

@@ -32,6 +32,8 @@ pub struct HashTable {
     /// They are at most half full, and their number is a power of two. A key is in the bucket that its hash names, or
     /// if that was full, in the next one that was not.
     buckets: Vec<Bucket>,
+    /// How many of the keys are in no bucket, and so cannot be found.
+    unlisted: usize,
 }
 
 impl HashTable {
@@ -70,8 +72,8 @@ impl HashTable {
     /// Returns the index of an equal key that `is_same` accepts, or else adds `key` and returns its index as the error.
     #[inline(always)]
     pub fn find_or_add(&mut self, key: &Key, hash: u32, is_same: impl Fn(usize) -> bool) -> Result<u32, u32> {
-        if self.keys.len() >= self.buckets.len() * 2 {
-            self.grow();
+        if self.keys.len() - self.unlisted >= self.buckets.len() * 2 {
+            self.rebuild();
         }
         let (mask, count) = (self.buckets.len() - 1, self.keys.len() as u32);
         for probe in 0..MAX_PROBES {
@@ -91,6 +93,14 @@ impl HashTable {
         Err(count)
     }
 
+    /// Adds a key, which cannot be found until the table is rebuilt, and returns its index.
+    #[inline(always)]
+    pub fn add_unlisted(&mut self, key: &Key) -> u32 {
+        self.keys.push(*key);
+        self.unlisted += 1;
+        self.keys.len() as u32 - 1
+    }
+
     /// Reads the table in order, if `count` keys will use much of it. The other columns have pushed it out of the cache,
     /// and lookups would fetch it a line at a time, each after a wait.
     #[inline(never)]
@@ -104,11 +114,13 @@ impl HashTable {
         }
     }
 
+    /// Puts every key into new buckets, which have room for more.
     #[inline(never)]
-    fn grow(&mut self) {
+    pub fn rebuild(&mut self) {
+        let fewest = (self.keys.len() / 2 + 1).next_power_of_two();
         // Small tables grow faster, which saves most of the rehashing.
-        let len = (self.buckets.len() * if self.buckets.len() < 1 << 12 { 4 } else { 2 }).max(2);
-        self.buckets = Vec::new();
+        let len = if fewest < 1 << 13 { 2 * fewest } else { fewest };
+        (self.buckets, self.unlisted) = (Vec::new(), 0);
         self.keys.reserve_exact(len * 2 - self.keys.len());
         self.buckets = vec![u32x4_splat(0); len];
         let (buckets, mut index) = (self.buckets.as_mut_slice(), 0);

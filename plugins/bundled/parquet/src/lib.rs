@@ -13,6 +13,7 @@ mod footer;
 mod hash_table;
 mod key;
 mod lone_row;
+mod number;
 mod page;
 mod plain;
 mod rle;

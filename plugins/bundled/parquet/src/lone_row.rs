@@ -4,28 +4,23 @@ use outform_sdk::{Record, Result};
 
 use crate::chunk::FinishedChunk;
 use crate::codec::Codec;
+use crate::number;
 use crate::page::Levels;
 use crate::plain::{Physical, Plain};
 use crate::rle;
-use crate::row::{Columns, Row};
+use crate::row::Columns;
 
 /// How much of a field is copied, which is more than its statistics need.
 const HEAD_SIZE: usize = 1 << 10;
 
-/// Compresses the record that `row` has read straight into `out`, and returns its chunks for the footer.
-pub fn write(
-    record: Record,
-    row: &Row,
-    columns: &Columns,
-    codec: &mut Codec,
-    out: &mut Vec<u8>,
-) -> Result<Vec<FinishedChunk>> {
-    let (mut chunks, mut numbers) = (Vec::new(), row.take_numbers());
+/// Compresses a record that has been checked straight into `out`, and returns its chunks for the footer.
+pub fn write(record: Record, columns: &Columns, codec: &mut Codec, out: &mut Vec<u8>) -> Result<Vec<FinishedChunk>> {
+    let mut chunks = Vec::new();
     for (index, column) in columns.list.iter().enumerate() {
         let physical = Physical::of(column.kind);
         let (mut chunk, mut head, mut tail) = (FinishedChunk::default(), Plain::default(), &[][..]);
         if physical != Physical::ByteArray {
-            if let Some(Some(number)) = numbers.next() {
+            if let Some(number) = number::read_taken(record.get(index), column)? {
                 head.push::<16>(&number.to_le_bytes(), physical.width());
             }
         } else if let Some(field) = record.get(index) {

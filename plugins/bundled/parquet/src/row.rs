@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use outform_sdk::{Record, Result};
-use outform_table::{Column, Type, Value, contains};
-use outform_values::{Warning, quote};
+use outform_table::{Column, Type, contains};
+use outform_values::Warning;
 
 use crate::Parquet;
 use crate::chunk::Chunk;
+use crate::number;
 use crate::plain::Physical;
 use crate::rle::MAX_INDEX_SIZE;
 
@@ -17,8 +18,11 @@ pub struct Columns {
     pub names_size: u64,
     /// The most that a record adds to the pages beyond its fields' bytes, before compression.
     pub row_overhead: u64,
-    /// The indices of the columns whose values have a fixed width, with their physical types.
+    /// The indices of the columns whose values have a fixed width and may not fit it, with their physical types. They
+    /// are read record by record.
     fixed: Vec<(usize, Physical)>,
+    /// The indices of the other columns, which are read from a tile.
+    pub tiled: Vec<usize>,
     /// The indices of the text columns that the host has not checked.
     unchecked: Vec<usize>,
 }
@@ -30,19 +34,16 @@ impl Columns {
         tell_cases_apart(&mut list, plugin.is_typed);
         let physical = || list.iter().map(|column| Physical::of(column.kind));
         let is_unchecked = |&index: &usize| list[index].kind == Type::Text && !list[index].is_canonical;
+        let is_tiled = |index: usize| list[index].kind.is_verbatim() || number::always_fits(&list[index]);
         Ok(Self {
             names_size: list.iter().map(|column| column.name.len() as u64).sum(),
             // A value may take its width or its length, an index and a level.
             row_overhead: physical().map(|physical| physical.width().max(4) as u64 + MAX_INDEX_SIZE + 1).sum(),
-            fixed: physical().enumerate().filter(|&(_, physical)| physical != Physical::ByteArray).collect(),
+            fixed: physical().enumerate().filter(|&(index, _)| !is_tiled(index)).collect(),
+            tiled: (0..count).filter(|&index| is_tiled(index)).collect(),
             unchecked: (0..count).filter(is_unchecked).collect(),
             list,
         })
-    }
-
-    #[inline]
-    pub fn has_byte_arrays(&self) -> bool {
-        self.fixed.len() < self.list.len()
     }
 }
 
@@ -76,13 +77,12 @@ pub fn tell_cases_apart(columns: &mut [Column], may_rename: bool) {
     }
 }
 
-/// One record, which is read in full before any of it is stored, since it may be rejected or not fit.
+/// One record, which is checked in full before any of it is stored, since it may be rejected or not fit.
 #[derive(Default)]
 pub struct Row {
-    /// The values of a fixed width, or `None` for a null. Each is in plain encoding when written with its lowest byte
-    /// first.
+    /// The values of the columns that are not read from a tile, or `None` for a null.
     numbers: Vec<Option<u128>>,
-    drops_digits: bool,
+    reader: number::Reader,
 }
 
 impl Row {
@@ -97,61 +97,19 @@ impl Row {
             }
         }
         self.numbers.clear();
-        self.drops_digits = false;
+        self.reader = number::Reader::default();
         for &(index, physical) in &columns.fixed {
-            let number = match record.get(index) {
-                Some(field) => self.read_number(field, &columns.list[index], physical)?,
-                None => None,
-            };
-            self.numbers.push(number);
+            self.numbers.push(self.reader.read(record.get(index), &columns.list[index], physical)?);
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn read_number(&mut self, field: &[u8], column: &Column, physical: Physical) -> Result<Option<u128>> {
-        Ok(Some(match column.read(field)? {
-            Value::Null | Value::Verbatim => return Ok(None),
-            Value::Bool(truth) => truth.into(),
-            Value::Int(number) => number as u128,
-            Value::Float(number) => number.to_bits().into(),
-            Value::Date(days) => days as u128,
-            Value::Decimal { digits, .. } => match physical {
-                Physical::Fixed(width) => (digits as u128).swap_bytes() >> (128 - 8 * u32::from(width)),
-                _ => digits as u128,
-            },
-            Value::Timestamp { seconds, nanos } if column.kind == Type::Timestamp => {
-                self.drops_digits |= nanos % 1000 != 0;
-                (seconds * 1_000_000 + i64::from(nanos / 1000)) as u128
-            }
-            Value::Timestamp { seconds, nanos } => {
-                let nanos = i64::try_from(i128::from(seconds) * 1_000_000_000 + i128::from(nanos));
-                nanos.map_err(|_| out_of_range(column, field))? as u128
-            }
-        }))
-    }
-
-    /// Returns the values of a fixed width. It is called once the record is sure to be written, and so gives its warning.
-    #[inline]
-    pub fn take_numbers(&self) -> std::slice::Iter<'_, Option<u128>> {
-        static DROPS_DIGITS: Warning = Warning::new();
-        if self.drops_digits {
-            DROPS_DIGITS.give(
-                "a timestamp is stored in microseconds, so some times were rounded down; \
-                 to keep nanoseconds, give the column the type timestamp(9) with --types",
-            );
-        }
-        self.numbers.iter()
-    }
-
-    /// Stores the values of a fixed width of the record that was last read, as the row group's row `row`.
+    /// Stores the numbers of the record that was last read, as the row group's row `row`.
     #[inline]
     pub fn store_numbers(&self, columns: &Columns, row: u32, chunks: &mut [Chunk]) {
-        for (number, &(index, _)) in self.take_numbers().zip(&columns.fixed) {
-            match *number {
-                Some(number) => chunks[index].push_number(number),
-                None => chunks[index].push_null(row),
-            }
+        self.reader.warn();
+        for (number, &(index, _)) in self.numbers.iter().zip(&columns.fixed) {
+            chunks[index].push_number_or_null(*number, row);
         }
     }
 }
@@ -162,13 +120,4 @@ fn is_ascii(bytes: &[u8]) -> bool {
     let Some(last) = bytes.last_chunk::<64>() else { return !contains(bytes, |byte| byte >= 0x80) };
     let join = |block: &[u8; 64]| block.as_chunks().0.iter().fold(0, |all, &word| all | u64::from_le_bytes(word));
     bytes.as_chunks().0.iter().fold(join(last), |all, block| all | join(block)) & 0x8080_8080_8080_8080 == 0
-}
-
-#[cold]
-fn out_of_range(column: &Column, field: &[u8]) -> String {
-    format!(
-        "{} is {}, and a timestamp(9) holds only times from 1677-09-21 to 2262-04-11; the type timestamp holds any",
-        column.name,
-        quote(field)
-    )
 }

@@ -87,6 +87,37 @@ fn a_dictionary_is_given_up_when_values_stop_repeating_or_one_is_huge() {
 }
 
 #[test]
+fn values_that_repeat_only_after_thousands_of_new_ones_still_get_a_dictionary() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut text = |len| String::from_iter((0..len).map(|_| random.alphanumeric()));
+    let ids = Vec::from_iter((0..20_000).map(|index| text(if index % 3 == 0 { 12 } else { 30 })));
+    // The first column goes round its values, the second stops changing, and the third never repeats.
+    let line = |row: usize| format!("{}\t{}\t{row}{}\n", ids[row % 20_000], ids[row.min(9_999)], ids[row % 20_000]);
+    let input = String::from_iter((0..120_000).map(line));
+    let folder = job(&format!("{PARQUET} --no-header"), &input);
+    let all = "select string_agg(concat_ws(chr(9), *columns(*)) || chr(10), '') from 'out/part.parquet'";
+    assert!(query(&folder, all) == json!([[input]]));
+    let sizes = "select data_page_offset - dictionary_page_offset from parquet_metadata('out/part.parquet')";
+    let (sizes, plain_size) = (query(&folder, sizes), |count: usize| 4 * count + ids[..count].concat().len());
+    for (column, count) in [(0, 20_000), (1, 10_000)] {
+        assert!(sizes[column][0].as_u64().unwrap() as usize <= plain_size(count) * 11 / 10, "{sizes}");
+    }
+    assert!(sizes[2][0].is_null(), "{sizes}");
+}
+
+#[test]
+fn typed_numbers_keep_their_rows_beside_records_that_are_too_large_to_gather() {
+    let text = |row: usize| "x".repeat([1, 200 << 10, 2, 25 << 20][if row < 4 { row } else { 0 }]);
+    let number = |row: usize| if row % 5 == 1 { String::new() } else { row.to_string() };
+    let input = String::from_iter((0..3000).map(|row| format!("{0}\t{1}\t{0}\t{row}.5\n", number(row), text(row))));
+    let folder = job(&format!("{PARQUET} --no-header --types 1:int,4:float -D parquet.types=3:int"), input);
+    let wrong =
+        "field1 is distinct from if(row % 5 = 1, null, row) or field3 is distinct from field1 or field4 != row + 0.5";
+    let rows = "select *, file_row_number as row from read_parquet('out/part.parquet', file_row_number = true)";
+    assert_eq!(query(&folder, &format!("select count(*), count_if({wrong}) from ({rows})")), json!([[3000, 0]]));
+}
+
+#[test]
 fn a_huge_record_gets_a_row_group_of_its_own_and_is_held_only_twice() {
     let mut random = fastrand::Rng::with_seed(3);
     // Snappy looks back no further than 64 KiB, so it cannot compress this.
