@@ -294,6 +294,7 @@ impl Chunk {
         {
             (self.encoding, self.finished.pages, self.was_distinct) = (Encoding::Dictionary, pages, false);
         }
+        self.earlier_entries = self.dictionary.entries();
         Ok(())
     }
 
@@ -309,6 +310,7 @@ impl Chunk {
                 (Encoding::Plain, pages)
             }
         };
+        self.earlier_entries = self.dictionary.entries();
         Ok(())
     }
 

@@ -2,7 +2,8 @@
 //!
 //! Looking up identifiers or times that never repeat is slow, and gains nothing. So once a dictionary has many values and
 //! has found hardly a repeat, it looks up only a sample, and takes the other values to be new until the sample shows
-//! repeats. A few values may then have two entries, which Parquet allows.
+//! repeats. A few values may then have two entries. Parquet allows that, but pyarrow can misread it, so
+//! [`Dictionary::remove_duplicates`] must be called before any index is written.
 
 use outform_sdk::Result;
 
@@ -20,8 +21,10 @@ pub struct Dictionary {
     /// That of the values' type.
     width: usize,
     table: HashTable,
-    /// Whether a sixteenth of some run of values were repeats.
-    has_repeats: bool,
+    /// Whether sampling is ruled out, as it is once a sixteenth of some run of values were repeats.
+    looks_up_all: bool,
+    /// Whether any value has been given an entry without being looked up.
+    may_have_duplicates: bool,
     /// The size of all the entries in plain encoding.
     size: usize,
     /// The first entries in plain encoding, and where each starts. Most keys hold their values in full, so these need
@@ -41,7 +44,8 @@ impl Dictionary {
         Self {
             width,
             table: HashTable::default(),
-            has_repeats: false,
+            looks_up_all: false,
+            may_have_duplicates: false,
             size: 0,
             values: Plain::default(),
             starts: Vec::new(),
@@ -113,18 +117,18 @@ impl Dictionary {
     /// that their keys do not.
     pub fn encode(&mut self, keys: &[Key], long: &Plain, indices: &mut Vec<u32>) {
         let (mut rest, mut long) = (keys, if long.len() > 0 { long.padded() } else { &[] });
-        while !(self.has_repeats || rest.is_empty()) {
+        while !(self.looks_up_all || rest.is_empty()) {
             let (part, entries) = (&rest[..rest.len().min(SAMPLE_INTERVAL)], self.entries());
             let (sample, others) =
                 part.split_at(if entries < MIN_SAMPLED_ENTRIES { part.len() } else { part.len().min(BLOCK) });
             self.look_up(sample, &mut long, indices);
-            self.has_repeats = 16 * (sample.len() - (self.entries() - entries) as usize) >= sample.len().max(BLOCK);
-            if !self.has_repeats {
+            self.looks_up_all = 16 * (sample.len() - (self.entries() - entries) as usize) >= sample.len().max(BLOCK);
+            if !self.looks_up_all {
                 self.add_as_new(others, &mut long, indices);
             } else if entries >= MIN_SAMPLED_ENTRIES {
                 self.table.rebuild();
             }
-            rest = &rest[if self.has_repeats { sample.len() } else { part.len() }..];
+            rest = &rest[if self.looks_up_all { sample.len() } else { part.len() }..];
         }
         self.table.prefetch(rest.len());
         self.look_up(rest, &mut long, indices);
@@ -133,6 +137,7 @@ impl Dictionary {
     /// Gives each of `keys` a new entry, and takes their long byte arrays off `long`.
     #[inline(never)]
     fn add_as_new(&mut self, keys: &[Key], long: &mut &[u8], indices: &mut Vec<u32>) {
+        self.may_have_duplicates |= !keys.is_empty();
         indices.extend(keys.iter().map(|key| {
             let index = self.table.add_unlisted(key);
             match key.size(self.width) {
@@ -146,7 +151,23 @@ impl Dictionary {
         }));
     }
 
-    /// Finds or adds each of `keys`, and takes their long byte arrays off `long`.
+    /// Gives each value one entry, now and from now on. Returns each entry's new index, unless none can have changed.
+    /// Nothing must have been compressed before the first call.
+    pub fn remove_duplicates(&mut self) -> Option<Vec<u32>> {
+        let old = self.may_have_duplicates.then(|| self.take());
+        self.looks_up_all = true;
+        let (old, mut indices, mut long) = (old?, Vec::new(), Plain::default());
+        for keys in old.table.keys().chunks(BLOCK) {
+            for (index, _) in (indices.len() as u32..).zip(keys).filter(|(_, key)| key.size(self.width).is_none()) {
+                old.copy_entry(index, &mut long);
+            }
+            self.look_up(keys, &mut long.padded(), &mut indices);
+            long.clear();
+        }
+        Some(indices)
+    }
+
+    /// Finds or adds each of `keys`, and takes their long byte arrays off `long`, which should be empty if they have none.
     #[inline(never)]
     fn look_up(&mut self, keys: &[Key], long: &mut &[u8], indices: &mut Vec<u32>) {
         let (mut found, has_long) = ([0; _], !long.is_empty());

@@ -50,7 +50,7 @@ impl Trial {
 
     /// Writes the pages in the encoding that promises the smaller chunk. Either way they take no more than was reckoned
     /// for them and the dictionary. `is_last` says that no values will follow.
-    pub fn judge(self, dictionary: &mut Dictionary, is_last: bool, codec: &mut Codec) -> Result<Verdict> {
+    pub fn judge(mut self, dictionary: &mut Dictionary, is_last: bool, codec: &mut Codec) -> Result<Verdict> {
         let pending_size = dictionary.pending_size() + self.values as u64 * MAX_INDEX_SIZE + self.overhead();
         let reckoned = dictionary.stored_size() + compressed_bound(pending_size);
         // A column that has been nearly all null may yet turn out to be anything.
@@ -63,7 +63,7 @@ impl Trial {
             return Ok(Verdict::Plain(pages));
         }
 
-        let (indexed, cost) = self.to_indexed(dictionary, is_last, codec)?;
+        let (indexed, cost) = self.write_indexed(dictionary, is_last, codec)?;
         if may_be_plain
             && self.may_plain_beat(cost, dictionary, codec)?
             && let Some(pages) = self.to_plain(dictionary, cost.min(reckoned), codec)?
@@ -76,13 +76,16 @@ impl Trial {
     /// Returns the pages of indices if the dictionary has clearly won already. Plain encoding cannot win so soon, since
     /// a dictionary gains with each value that repeats.
     pub fn judge_early(&mut self, dictionary: &mut Dictionary, codec: &mut Codec) -> Result<Option<Pages>> {
-        let (indexed, cost) = self.to_indexed(dictionary, false, codec)?;
+        let (indexed, cost) = self.write_indexed(dictionary, false, codec)?;
         self.is_close = self.may_plain_beat(cost, dictionary, codec)?;
         Ok((!self.is_close).then_some(indexed))
     }
 
     /// Returns the pages of indices, and their size with their share of the dictionary.
-    fn to_indexed(&self, dictionary: &mut Dictionary, is_last: bool, codec: &mut Codec) -> Result<(Pages, u64)> {
+    fn write_indexed(&mut self, dictionary: &mut Dictionary, is_last: bool, codec: &mut Codec) -> Result<(Pages, u64)> {
+        if let Some(new) = dictionary.remove_duplicates() {
+            self.pages.iter_mut().flat_map(|(_, indices)| indices).for_each(|index| *index = new[*index as usize]);
+        }
         let mut indexed = Pages::default();
         for (levels, indices) in &self.pages {
             indexed.add_indices(levels, indices, codec)?;

@@ -88,21 +88,7 @@ fn a_dictionary_is_given_up_when_values_stop_repeating_or_one_is_huge() {
 
 #[test]
 fn values_that_repeat_only_after_thousands_of_new_ones_still_get_a_dictionary() {
-    let mut random = fastrand::Rng::with_seed(5);
-    let mut text = |len| String::from_iter((0..len).map(|_| random.alphanumeric()));
-    let ids = Vec::from_iter((0..20_000).map(|index| text(if index % 3 == 0 { 12 } else { 30 })));
-    // The first column goes round its values, the second stops changing, and the third never repeats.
-    let line = |row: usize| format!("{}\t{}\t{row}{}\n", ids[row % 20_000], ids[row.min(9_999)], ids[row % 20_000]);
-    let input = String::from_iter((0..120_000).map(line));
-    let folder = job(&format!("{PARQUET} --no-header"), &input);
-    let all = "select string_agg(concat_ws(chr(9), *columns(*)) || chr(10), '') from 'out/part.parquet'";
-    assert!(query(&folder, all) == json!([[input]]));
-    let sizes = "select data_page_offset - dictionary_page_offset from parquet_metadata('out/part.parquet')";
-    let (sizes, plain_size) = (query(&folder, sizes), |count: usize| 4 * count + ids[..count].concat().len());
-    for (column, count) in [(0, 20_000), (1, 10_000)] {
-        assert!(sizes[column][0].as_u64().unwrap() as usize <= plain_size(count) * 11 / 10, "{sizes}");
-    }
-    assert!(sizes[2][0].is_null(), "{sizes}");
+    script(&Folder::new(), "repeats.py", HOST).succeeds();
 }
 
 #[test]
