@@ -4,6 +4,7 @@ Linux counts a parent's memory into its child's peak, so this process stays smal
 """
 
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -65,9 +66,15 @@ def race(
     if len(set(fingerprints.values())) > 1:
         sys.exit(f"error: the outputs differ: {fingerprints}")
 
-    results = [[run(bench, contender, inputs) for contender in contenders] for _ in range(rounds or bench.rounds)]
+    results: list[list[Figure]] = [[] for _ in contenders]
+    order, rng = list(zip(contenders, results, strict=True)), random.Random(0)
+    for _ in range(rounds or bench.rounds):
+        # A run leaves the machine in a state of its own, so no contender should always follow the same one.
+        rng.shuffle(order)
+        for contender, runs in order:
+            runs.append(run(bench, contender, inputs))
     figures = {}
-    for contender, runs in zip(contenders, zip(*results, strict=True), strict=True):
+    for contender, runs in zip(contenders, results, strict=True):
         times = [each.seconds for each in runs]
         cpu = statistics.median(each.cpu_seconds for each in runs)
         mib = max(each.mib for each in runs)
