@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use super::manual::{Step, folder_with_examples, follow, is_excerpt, pages, steps};
-use crate::support::project_path;
+use super::manual::{Step, blocks, folder_with_examples, follow, is_excerpt, pages, steps};
+use crate::support::{Folder, project_path};
 
 /// A page is followed up to its first step that needs a toolchain. `tests/full` follows such a page to its end.
 #[test]
@@ -17,6 +17,25 @@ fn the_commands_in_console_blocks_print_what_is_shown() {
         faults.extend(follow(&page, &steps, &[]));
     }
     assert!(followed > 0 && faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// `tests/full` builds and runs the starter projects, and the code that a page tells its reader to write to a file. The
+/// plugin guides may show no other code.
+#[test]
+fn the_code_that_a_plugin_guide_does_not_build_is_from_a_starter_project() {
+    for (page, arguments, source) in [
+        ("docs/writing-plugins.md", "by-status --lang python", "by-status/plugin.py"),
+        ("docs/map-and-reduce-plugins.md", "requests --role reducer", "requests/src/lib.rs"),
+    ] {
+        let folder = Folder::new();
+        folder.host(&format!("plugin new {arguments}")).succeeds();
+        let mut quoted = blocks(&fs::read_to_string(project_path(page)).unwrap());
+        quoted.retain(|(opening, _)| ["rust", "python", "js", "c"].contains(&opening.as_str()));
+        assert!(!quoted.is_empty(), "{page} no longer quotes {source}");
+        for (_, code) in quoted {
+            assert!(folder.text(source).contains(&code), "{page} has code that is not in {source}:\n{code}");
+        }
+    }
 }
 
 #[test]

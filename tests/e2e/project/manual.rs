@@ -11,6 +11,7 @@
 //! A page may leave out the first and the last lines that a command prints. It puts `…` for a part of a line that
 //! varies, such as a time. A command must succeed, unless one of its lines starts with `error:`.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -39,13 +40,21 @@ pub fn pages() -> Vec<PathBuf> {
     pages
 }
 
-/// Returns the steps in the text of a page, in order.
-pub fn steps(page: &str) -> Vec<Step> {
-    let mut steps = Vec::new();
+/// Returns the fenced blocks in the text of a page. Each is the rest of its opening line, and its content.
+pub fn blocks(page: &str) -> Vec<(String, String)> {
+    let mut blocks = Vec::new();
     let mut lines = page.lines();
     while let Some(opening) = lines.find_map(|line| line.trim_start().strip_prefix("```")) {
         let block = lines.by_ref().take_while(|line| line.trim() != "```");
-        let content: String = block.flat_map(|line| [line, "\n"]).collect();
+        blocks.push((opening.to_owned(), block.flat_map(|line| [line, "\n"]).collect()));
+    }
+    blocks
+}
+
+/// Returns the steps in the text of a page, in order.
+pub fn steps(page: &str) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for (opening, content) in blocks(page) {
         match opening.split_whitespace().collect::<Vec<_>>()[..] {
             ["console"] => steps.extend(commands(&content, false)),
             ["console", "toolchain"] => steps.extend(commands(&content, true)),
@@ -90,7 +99,7 @@ pub fn folder_with_examples() -> Folder {
 
 /// Takes the `steps` of `page` in a new directory that holds the examples, with `variables` added to the environment.
 /// Returns a report for each command that does not do what the page shows.
-pub fn follow(page: &Path, steps: &[Step], variables: &[(&str, &Path)]) -> Vec<String> {
+pub fn follow(page: &Path, steps: &[Step], variables: &[(&str, OsString)]) -> Vec<String> {
     let search_path = format!("{}:{}", Path::new(HOST).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let folder = folder_with_examples();
     let mut faults = Vec::new();
@@ -101,7 +110,7 @@ pub fn follow(page: &Path, steps: &[Step], variables: &[(&str, &Path)]) -> Vec<S
             }
             Step::Run { command, shown, .. } => {
                 let mut shell = folder.program("sh");
-                shell.env("PATH", &search_path).env("LC_ALL", "C").envs(variables.iter().copied());
+                shell.env("PATH", &search_path).env("LC_ALL", "C").envs(variables.iter().cloned());
                 let ran = run(shell.args(["-c", &format!("exec 2>&1; {command}")]));
                 let should_fail = shown.lines().any(|line| line.starts_with("error:"));
                 let has_right_status = matches!((ran.code, should_fail), (Some(0), false) | (Some(1 | 2), true));

@@ -1,8 +1,20 @@
 //! A plugin project in a temporary directory, which a test uses as the plugin's author would.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::support::{Folder, Ran, Tree, run};
+
+/// Returns the environment variables that keep a build's downloads and Rust's dependencies between runs.
+pub fn build_variables() -> [(&'static str, OsString); 4] {
+    let cache = PathBuf::from(std::env::var_os("OUTFORM_TEST_BUILD_CACHE").expect("run this by tests/run-full"));
+    [
+        ("CARGO_TARGET_DIR", cache.join("cargo").into()),
+        ("PIP_CACHE_DIR", cache.join("pip").into()),
+        ("npm_config_cache", cache.join("npm").into()),
+        ("npm_config_prefer_offline", "true".into()),
+    ]
+}
 
 pub struct Project {
     pub folder: Folder,
@@ -16,16 +28,9 @@ impl Project {
         Self { folder, name }
     }
 
-    /// Runs the project's one build command, with downloads and Rust's dependencies kept between runs.
+    /// Runs the project's one build command.
     pub fn make(&self) {
-        let cache = PathBuf::from(std::env::var_os("OUTFORM_TEST_BUILD_CACHE").expect("run this by tests/run-full"));
-        let mut make = self.folder.program("make");
-        make.current_dir(self.folder.path(self.name))
-            .env("CARGO_TARGET_DIR", cache.join("cargo"))
-            .env("PIP_CACHE_DIR", cache.join("pip"))
-            .env("npm_config_cache", cache.join("npm"))
-            .env("npm_config_prefer_offline", "true");
-        run(&mut make).succeeds();
+        run(self.folder.program("make").current_dir(self.folder.path(self.name)).envs(build_variables())).succeeds();
     }
 
     /// Runs `host`, after replacing `PLUGIN` and `SAMPLE` in `line` with the paths of the project's plugin and sample.

@@ -4,17 +4,17 @@
 #[path = "../../e2e/project/manual.rs"]
 mod manual;
 
-use std::path::PathBuf;
-
 use self::manual::{Step, follow, pages, steps};
+use super::project::build_variables;
 use crate::support::{Folder, project_path};
 
 #[test]
 fn the_pages_that_build_a_plugin_work_as_written() {
-    let cache = PathBuf::from(std::env::var_os("OUTFORM_TEST_BUILD_CACHE").expect("run this by tests/run-full"));
-    // `host plugin test` leaves its output in `TMPDIR` if the sample has a rejected record.
+    // `host plugin test` leaves its output in `TMPDIR` if the sample has a rejected record. A JavaScript component
+    // differs with every build, so it would pile up in the shared code cache.
     let temporary = Folder::new();
-    let variables = [("CARGO_TARGET_DIR", &*cache.join("cargo")), ("TMPDIR", &*temporary.path("."))];
+    let mut variables = build_variables().to_vec();
+    variables.extend(["TMPDIR", "XDG_CACHE_HOME"].map(|name| (name, temporary.path(".").into())));
     let (mut followed, mut faults) = (Vec::new(), Vec::new());
     for page in pages() {
         let steps = steps(&std::fs::read_to_string(&page).unwrap());
@@ -24,5 +24,7 @@ fn the_pages_that_build_a_plugin_work_as_written() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    assert!(followed.contains(&project_path("docs/tutorial.md")));
+    for page in ["docs/tutorial.md", "docs/writing-plugins.md", "docs/map-and-reduce-plugins.md"] {
+        assert!(followed.contains(&project_path(page)), "{page} builds no plugin");
+    }
 }
