@@ -1,13 +1,17 @@
-"""Checks that Spark reads a partitioned Parquet output with the right types and values."""
+"""Checks that Spark reads partitioned Parquet outputs with the right columns, types and values.
+
+The argument is the manual's call that reads `out`, to which an append has added a column.
+"""
 
 import datetime as dt
+import sys
 from decimal import Decimal
 
 from pyspark.sql import SparkSession
 
 builder = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
 spark = builder.config("spark.sql.session.timeZone", "UTC").getOrCreate()
-frame = spark.read.parquet("out")
+frame = spark.read.parquet("typed")
 assert frame.dtypes == [
     ("id", "bigint"),
     ("note", "string"),
@@ -29,3 +33,7 @@ assert rows == [
     (2, "", *[None] * 10),
 ], rows
 assert frame.where("price < 0 and at < timestamp'1970-01-01 00:00:00' and note > 'a'").count() == 1
+
+assert spark.read.parquet("out").columns == ["id", "k"], "Spark no longer needs mergeSchema to find the added column"
+merged = [row.asDict() for row in eval(sys.argv[1]).orderBy("id").collect()]
+assert merged == [{"id": "1", "new": None, "k": "a"}, {"id": "2", "new": "x", "k": "b"}], merged
