@@ -184,7 +184,7 @@ impl<'a> Writer<'a> {
         Ok(report)
     }
 
-    /// Whether the chunk `number` can be worked on without waiting for an earlier one.
+    /// Whether the chunk `number` is the next to be stored. The one before it may still be on its way to the files.
     pub fn is_due(&self, number: SequenceNumber) -> bool {
         match self.output.chain.format {
             // Nothing is done between the two turns, and the plugin may take long over the second.

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use crate::base::SequenceNumber;
 use crate::base::parallel::lock;
 
-/// The most chunks that wait in a task, however many threads it has. Each takes up to `PART_BYTES`.
+/// The number of waiting chunks at which a task's backlog is full. The caller must leave out any that are large.
 const MAX_CHUNKS: usize = 4;
 
 pub struct Backlog<'a, T> {

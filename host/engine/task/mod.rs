@@ -89,7 +89,7 @@ impl<'a> Task<'a> {
             let len = content.size(&worker.records);
             let memory = self.process(number, content, worker, metrics)?;
             worker.prepare_next_chunk(len, memory, admission.is_some(), self.stage.job)?;
-            // An admitted chunk has been stored by now, and the next may be waiting for its place.
+            // Another large chunk may be waiting for this one's share of memory.
             drop(admission);
             while let Some((number, outcome)) = self.backlog.take_due(|number| self.is_due(number)) {
                 self.store(number, outcome, worker)?;
@@ -232,7 +232,7 @@ impl<'a> Task<'a> {
         records.rejected.drain(..records.rejected.partition_point(is_due)).collect()
     }
 
-    /// Whether `store` can start on the chunk `number` without waiting for an earlier one.
+    /// Whether the chunk `number` is the next for `store`. All earlier chunks are then stored or being stored.
     fn is_due(&self, number: SequenceNumber) -> bool {
         match &self.output {
             TaskOutput::Files(writer) => writer.is_due(number),

@@ -37,6 +37,8 @@ enum Item {
 #[derive(Default)]
 struct Table {
     parts: Vec<Part>,
+    /// The fields that a star stands for. The binder knows of the others already, and would count them twice.
+    starred: Vec<Position>,
     /// The name and type of each column whose position is known. A name is empty if the column has none.
     columns: Vec<(String, Option<Type>)>,
     /// Whether any number of fields may follow those.
@@ -50,12 +52,9 @@ pub fn arrange(list: &SelectList, input: &Schemas, binder: &mut Binder) -> Resul
     if primary.columns.is_empty() && !primary.is_open {
         return Err(Error::usage("--select leaves no column"));
     }
-    for part in &primary.parts {
-        match part {
-            Part::Field(position) => binder.copy(*position),
-            Part::Rest(_) => binder.copy_all(),
-            Part::Value(_) | Part::NoMoreThan(_) => {}
-        }
+    primary.starred.iter().for_each(|&position| binder.copy(position));
+    if primary.parts.iter().any(|part| matches!(part, Part::Rest(_))) {
+        binder.copy_all();
     }
     let others = tables[1..].iter().map(|(id, table)| (*id, table.schema(&input[*id])));
     let mut schemas = Schemas::new((*primary_id, primary.schema(&input[*primary_id])), others);
@@ -153,7 +152,10 @@ impl Table {
             match apart.iter().find(|(locator, _)| locator.by_schema[id] == Some(position)) {
                 Some((_, None)) => {}
                 Some((_, Some(output))) => self.push(Part::Value(output.index), name, output.column_type),
-                None => self.push(Part::Field(position), name, schema.type_at(position)),
+                None => {
+                    self.starred.push(position);
+                    self.push(Part::Field(position), name, schema.type_at(position));
+                }
             }
         }
         if schema.known_width().is_none() {

@@ -13,6 +13,7 @@ use crate::key::Key;
 /// How many keys are looked up together. Each has a bit in a word.
 pub const BLOCK: usize = 64;
 /// Keys that were made to collide would take quadratic time. Past this many buckets, one gets a second entry instead.
+/// The file is then still valid, but pyarrow misreads the column if it is asked to keep the dictionary.
 const MAX_PROBES: usize = 64;
 /// A larger table does not stay in a core's cache.
 const CACHE_SIZE: usize = 1 << 20;
