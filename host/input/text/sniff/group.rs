@@ -69,6 +69,12 @@ impl Job<'_> {
         let is_plain = table.len() >= PLAIN_ROWS && table.is_uniform() && table.dialect.separator != b' ';
         found.plain_width = is_plain.then_some(table.width);
         sniffer.inspect_body(&table, &mut found)?;
+        let is_object = |line: &[u8]| matches!(line.trim_ascii(), [b'{', b'"', .., b'}']);
+        let is_guessed = self.required.fields && self.spec.format.is_none() && self.spec.flag_for_cutting().is_none();
+        if is_guessed && sample.lines().next().is_some_and(is_object) {
+            let advice = "give --format jsonl to parse it, or --separator if it is not JSON";
+            found.warn("json", "this looks like JSON Lines, but is split as text", advice);
+        }
         Ok(found)
     }
 
