@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use serde::de::IgnoredAny;
 
 use super::written_time;
-use crate::base::decimal::{self, Decimal};
+use crate::base::decimal::{self, Decimal, Ungrouped};
 use crate::base::timestamp::{self, Doubt, Fault, Format, Moment, Surroundings};
 use crate::base::value::{self, Type, Value};
 use crate::base::{Context, Error, Result, TimeZone, quote};
@@ -24,6 +24,15 @@ pub struct Notation {
 }
 
 impl Notation {
+    /// Returns the number that an untyped `text` counts as when it is put in order. `buffer` may hold its digits.
+    #[inline]
+    pub fn number_in<'a>(self, text: &'a [u8], buffer: &'a mut Ungrouped) -> Option<Decimal<'a>> {
+        match Decimal::parse(text, self.decimal_comma) {
+            None if self.is_stated => decimal::parse_grouped(text, self.decimal_comma, buffer),
+            number => number,
+        }
+    }
+
     /// Returns what to add to the reason to reject `text` as a number. It does not ask for a mark that has been stated.
     #[cold]
     pub fn advice(self, text: &[u8]) -> String {

@@ -12,7 +12,7 @@ mod required;
 pub mod scan;
 mod schema;
 mod types;
-mod written_time;
+pub mod written_time;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -189,7 +189,7 @@ impl<'a> Collector<'a> {
             let key = key.map_or_else(|| reducer.key.of(records, row, &mut scratch.key_buffer), Ok);
             let mut key = key.map_err(|field| (field, "the key"));
             if let (Ok(own), Some(within)) = (key, &reducer.within) {
-                let sort_key = within.sort_key(own, row, reducer.reducers, records, &mut scratch.key_buffer);
+                let sort_key = within.sort_key(own, row, reducer, records, &mut scratch.key_buffer);
                 key = sort_key.map_err(|field| (field, "--within"));
             }
             key.map(|key| scratch.keys.push(key))

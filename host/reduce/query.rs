@@ -10,7 +10,7 @@ use super::results::{Clauses, Results, ResultsInstance};
 use super::{Operation, ReduceSpec, Reducer};
 use crate::base::{Context, Error, Result, quote};
 use crate::expr::{Binder, Evaluator, Grouping, Program, TimeSettings};
-use crate::record::{Counts, Field, Records, RequiredColumns, Schema, Schemas, Span};
+use crate::record::{Counts, Field, Position, Records, RequiredColumns, Schema, Schemas, Span};
 use crate::staging::Attempt;
 
 /// The manifest records these settings under the flags' names, so the serialised names are a stored format.
@@ -70,6 +70,8 @@ pub struct QueryPlan {
     /// The key, if expressions give it.
     key: Option<Vec<Field>>,
     reducers: u16,
+    /// The position of the result, if a reducer of one word makes a record of each key and that.
+    result: Option<Position>,
     /// The schemas of the records that leave the map steps.
     mapped: Schemas,
     /// The schemas of the reducer's results, unless it is a list of aggregates.
@@ -102,7 +104,9 @@ impl Query {
         };
         let computed = reduce.filter(is_computed);
         let (key, reducers) = (computed.map(|it| it.key.clone()), reduce.and_then(|it| it.reducers).unwrap_or(1));
-        let plan = QueryPlan { spec: spec.clone(), time, key, reducers, mapped: mapped.clone(), reduced: None };
+        let aggregating = reduce.filter(|reduce| reduce.operation.aggregates());
+        let result = aggregating.map(|reduce| Position::of_index(reduce.key_fields().len().max(1)));
+        let plan = QueryPlan { spec: spec.clone(), time, key, reducers, result, mapped: mapped.clone(), reduced: None };
         let query = Self::restore(plan, context)?;
         let Some(reduce) = computed else { return Ok((query, reduce.map(|it| it.resolve(mapped)).transpose()?)) };
         if let Some(key) = reduce.key.iter().find(|it| reduce.plugin.is_some() && mapped.locate(it).is_err()) {
@@ -119,9 +123,15 @@ impl Query {
     /// Binds `--having` and `--order-by` to `reduced`, unless there is a list of aggregates. Returns the schemas of the
     /// records that are written.
     pub fn bind_results(&mut self, reduced: Schemas, context: &Context) -> Result<Schemas> {
-        let QueryPlan { spec, time, .. } = &self.plan;
+        let QueryPlan { spec, time, result, mapped, .. } = &self.plan;
         if self.aggregation.is_none() && (spec.having.is_some() || spec.sorts()) {
-            self.results = Some(Results::bind(Clauses::parse(spec)?, &reduced, Vec::new(), time, context)?);
+            // Such a reducer's keys keep the input's decimal mark, and the numbers that were worked out have a point.
+            let keys = self.key.iter().flat_map(|key| &key.outputs).enumerate();
+            let computed = keys.filter(|(_, key)| key.is_untyped_number).map(|(index, _)| Position::of_index(index));
+            let with_points = result.map_or(Vec::new(), |result| computed.chain([result, Position::LAST]).collect());
+            let binder =
+                Binder::new(&reduced, time, context)?.with_points(with_points).with_mark_of(mapped, result.is_none());
+            self.results = Some(Results::bind(Clauses::parse(spec)?, &reduced, binder)?);
             self.plan.reduced = Some(reduced.clone());
         }
         Ok(self.results.as_ref().map_or(reduced, |results| Schemas::clone(&results.output)))
@@ -140,8 +150,9 @@ impl Query {
             let mut grouping = Grouping::new(key.expressions.clone(), &mapped.primary().columns);
             let clauses = Clauses::parse(spec)?.over_groups(&mut grouping, &key.names)?;
             let bound = Aggregation::bind(key, &grouping.aggregates, plan.reducers, &mut binder)?;
-            results =
-                Some(Results::bind(clauses, &group_schemas(&bound, mapped), bound.untyped_numbers(), time, context)?);
+            let groups = group_schemas(&bound, mapped);
+            let of_groups = Binder::new(&groups, time, context)?.with_points(bound.untyped_numbers());
+            results = Some(Results::bind(clauses, &groups, of_groups.with_mark_of(mapped, true))?);
             aggregation = Some(bound);
         }
         let (program, reduced) = (binder.finish(), plan.reduced.clone());

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use super::{QuerySpec, within};
 use crate::base::units::show_size;
-use crate::base::{Context, Error, Result};
+use crate::base::{Error, Result};
 use crate::expr::{
     Binder, Cell, Evaluator, Expression, Grouping, MAX_RECORD_BYTES, Output, Program, SelectItem, SelectList, SortKey,
-    TimeSettings,
 };
 use crate::map::select::{distinct_names, header};
 use crate::record::{Counts, Field, Position, Records, Row, Schema, Schemas, Span};
@@ -113,15 +112,9 @@ pub struct Results {
 }
 
 impl Results {
-    /// `with_points` are the untyped fields that hold the canonical text of numbers.
-    pub fn bind(
-        clauses: Clauses,
-        input: &Schemas,
-        with_points: Vec<Position>,
-        time: &TimeSettings,
-        context: &Context,
-    ) -> Result<Self> {
-        let (mut binder, mut items) = (Binder::new(input, time, context)?.with_points(with_points), Vec::new());
+    /// `binder` must be a new one for `input`.
+    pub fn bind(clauses: Clauses, input: &Schemas, mut binder: Binder) -> Result<Self> {
+        let mut items = Vec::new();
         for ((expression, name), is_in_condition) in clauses.items.iter().zip(clauses.items_in_condition()) {
             let output = binder.value(expression)?;
             binder.alias(name, output);
@@ -216,7 +209,9 @@ impl ResultsInstance<'_> {
         for (output, key) in &results.order {
             let value = frame.text(output.index, text)?.filter(|text| !within::is_absent(text, output.column_type));
             match value {
-                Some(value) => within::push_ordered(value, output.column_type, row.dialect, key.is_descending, made),
+                Some(value) => {
+                    within::push_ordered(value, output.column_type, frame.notation(), key.is_descending, made)
+                }
                 None => made.push(if key.has_nulls_first { 0 } else { within::NULL }),
             }
             check_made(made)?;

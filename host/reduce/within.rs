@@ -8,11 +8,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::key;
+use super::{Reducer, key};
 use crate::base::Result;
 use crate::base::decimal::{self, Decimal};
 use crate::base::value::Type;
-use crate::record::{Dialect, Field, FieldList, Locator, Position, Records, Row, Schemas, Span};
+use crate::record::{Dialect, Field, FieldList, Locator, Notation, Position, Records, Row, Schemas, Span};
 
 // The first byte of a value's encoding. A descending value has all of its bytes inverted, and a null is 0 or `NULL`.
 const MINUS_INFINITY: u8 = 1;
@@ -106,21 +106,23 @@ impl Within {
         &self,
         key: Span,
         row: &Row,
-        reducers: u16,
+        reducer: &Reducer,
         records: &mut Records,
         out: &mut Vec<u8>,
     ) -> Result<Span, Position> {
         out.clear();
         push_terminated(records.get(key), out);
+        let decimal_comma = row.dialect.has(Dialect::DECIMAL_COMMA);
+        let notation = Notation { decimal_comma, is_stated: reducer.is_mark_stated, is_plain: false };
         for (field, kind, order) in &self.0 {
             let value = records.locate(row, field).ok_or(field.primary)?;
             if value.is_null() || is_absent(records.get(value), *kind) {
                 out.push(if order.has_nulls_first { 0 } else { NULL });
                 continue;
             }
-            push_ordered(records.get(value), *kind, row.dialect, order.is_descending, out);
+            push_ordered(records.get(value), *kind, notation, order.is_descending, out);
         }
-        out.extend(key::partition(records.get(key), reducers).to_be_bytes());
+        out.extend(key::partition(records.get(key), reducer.reducers).to_be_bytes());
         Ok(records.store(out))
     }
 }
@@ -156,17 +158,18 @@ pub fn is_absent(text: &[u8], kind: Option<Type>) -> bool {
 }
 
 /// Appends a value that is not null. Its first byte is neither zero nor `NULL`.
-pub fn push_ordered(text: &[u8], kind: Option<Type>, dialect: Dialect, is_descending: bool, out: &mut Vec<u8>) {
+pub fn push_ordered(text: &[u8], kind: Option<Type>, notation: Notation, is_descending: bool, out: &mut Vec<u8>) {
     let start = out.len();
-    push_value(text, kind, dialect, out);
+    push_value(text, kind, notation, out);
     if is_descending {
         invert(&mut out[start..]);
     }
 }
 
-pub fn push_value(text: &[u8], kind: Option<Type>, dialect: Dialect, out: &mut Vec<u8>) {
+pub fn push_value(text: &[u8], kind: Option<Type>, notation: Notation, out: &mut Vec<u8>) {
+    let mut buffer = [0; _];
     let number = match kind {
-        None => Decimal::parse(text, dialect.has(Dialect::DECIMAL_COMMA)),
+        None => notation.number_in(text, &mut buffer),
         Some(kind) => kind.is_number().then(|| Decimal::parse(text, false)).flatten(),
     };
     match (number, kind) {

@@ -69,6 +69,7 @@ impl<'a> Binder<'a> {
             ordered: Vec::new(),
             doubt: OnceLock::new(),
             is_mark_stated: schemas.property("decimal-mark-stated").is_some(),
+            assumes_decimal_comma: false,
         };
         let source = Arc::default();
         Ok(Self { schemas, program, aliases: Vec::new(), source, tries: 0, patterns: (0, 0), with_points: Vec::new() })
@@ -77,6 +78,14 @@ impl<'a> Binder<'a> {
     /// Says that these untyped fields hold the canonical text of numbers, and so do not follow the record's decimal mark.
     pub fn with_points(self, with_points: Vec<Position>) -> Self {
         Self { with_points, ..self }
+    }
+
+    /// Says that the untyped fields come from records of `source`, and have their decimal mark. With `rows_have_mark`,
+    /// each row still says which that is.
+    pub fn with_mark_of(mut self, source: &Schemas, rows_have_mark: bool) -> Self {
+        self.program.is_mark_stated = source.property("decimal-mark-stated").is_some();
+        self.program.assumes_decimal_comma = !rows_have_mark && source.property("decimal-comma").is_some();
+        self
     }
 
     /// Makes a program that guesses nothing. It compares texts that spell numbers or times by value, and reads no number

@@ -10,7 +10,7 @@ use crate::base::value::{self, Value};
 use crate::expr::environment::{Environment, midnight};
 use crate::expr::functions::{json, time_format};
 use crate::expr::values::{Datum, Exact, Instant, Interval, Kind, Rounding};
-use crate::record::Notation;
+use crate::record::{Notation, written_time};
 
 /// Whether any value of the type `from` can be cast to `to`.
 pub fn is_possible(from: Kind, to: Kind) -> bool {
@@ -169,7 +169,8 @@ fn without_underscores<'a>(text: &[u8], buffer: &'a mut Ungrouped) -> Option<&'a
 
 #[inline]
 fn read_moment(text: &[u8], environment: &Environment) -> Option<Moment> {
-    environment.read_moment(text).or_else(|| time_format::read_unpadded(text).map(Moment::Local))
+    let rare_form = || time_format::read_unpadded(text).or_else(|| written_time::parse(text));
+    environment.read_moment(text).or_else(|| rare_form().map(Moment::Local))
 }
 
 #[inline]

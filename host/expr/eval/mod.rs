@@ -33,7 +33,9 @@ pub struct Program {
     /// Whether an expression uses the value of an earlier one.
     pub(super) reuses_outputs: bool,
     pub(super) is_mark_stated: bool,
-    /// The untyped outputs that are put in order. Each gives one warning of a point that may mark thousands.
+    /// Whether untyped fields have a decimal comma even if their record does not say so.
+    pub(super) assumes_decimal_comma: bool,
+    /// The untyped outputs that are put in order. Each gives one warning of a mark that may separate thousands.
     pub(super) ordered: Vec<(usize, Once)>,
     pub(super) doubt: OnceLock<String>,
 }

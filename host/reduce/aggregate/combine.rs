@@ -14,7 +14,7 @@ use crate::base::parallel::{lock, poll_briefly};
 use crate::base::value::Type;
 use crate::base::{Budget, Result, fail_point, parallel};
 use crate::expr::{Datum, Evaluator, Exact, Frame, Output};
-use crate::record::{Counts, Dialect, Records, Row, Span, scan};
+use crate::record::{Counts, Dialect, Notation, Records, Row, Span, scan};
 use crate::reduce::collect::{MAX_BUDGET, SORT_BYTES_PER_THREAD};
 use crate::reduce::computed_key::KeyBuffers;
 use crate::reduce::tag::Tag;
@@ -169,7 +169,7 @@ impl<'a> Combiner<'a> {
                 Term::Presence if frame.datum(output.index)?.is_null() => Pair::default(),
                 Term::Presence => state::whole(0),
                 Term::Number => number_term(frame.datum(output.index)?, bytes),
-                Term::Text => text_term(frame.text(output.index, scratch)?, output, row.dialect, bytes),
+                Term::Text => text_term(frame.text(output.index, scratch)?, output, frame.notation(), bytes),
             };
             words.extend_from_slice(&pair);
         }
@@ -315,7 +315,7 @@ fn number_term(datum: Datum, bytes: &mut Vec<u8>) -> Pair {
 
 /// Returns the term of a minimum or a maximum. A whole number is held inline if its text can be made again from that.
 #[inline]
-fn text_term(text: Option<&[u8]>, output: Output, dialect: Dialect, bytes: &mut Vec<u8>) -> Pair {
+fn text_term(text: Option<&[u8]>, output: Output, notation: Notation, bytes: &mut Vec<u8>) -> Pair {
     let kind = output.column_type;
     let Some(text) = text.filter(|text| !within::is_absent(text, kind)) else { return Pair::default() };
     let is_plain = matches!(kind, None | Some(Type::Int))
@@ -325,6 +325,6 @@ fn text_term(text: Option<&[u8]>, output: Output, dialect: Dialect, bytes: &mut 
     if is_plain {
         state::whole(text.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')))
     } else {
-        state::stored(bytes, 0, |out| Partial::store_extreme(text, kind, dialect, out))
+        state::stored(bytes, 0, |out| Partial::store_extreme(text, kind, notation, out))
     }
 }

@@ -7,7 +7,7 @@ use super::state::Fold;
 use crate::base::decimal::Decimal;
 use crate::base::value::{MAX_PRECISION, Type};
 use crate::expr::{Exact, MAX_SCALE};
-use crate::record::Dialect;
+use crate::record::Notation;
 use crate::reduce::long_sum::LongSum;
 use crate::reduce::within;
 
@@ -49,8 +49,8 @@ impl Partial {
     /// Appends the stored form of one term of a minimum or a maximum. Equal values are told apart by their texts, so
     /// that the result does not depend on their order.
     #[inline]
-    pub fn store_extreme(text: &[u8], kind: Option<Type>, dialect: Dialect, out: &mut Vec<u8>) {
-        within::push_value(text, kind, dialect, out);
+    pub fn store_extreme(text: &[u8], kind: Option<Type>, notation: Notation, out: &mut Vec<u8>) {
+        within::push_value(text, kind, notation, out);
         out.extend_from_slice(text);
         out.extend_from_slice(&(text.len() as u32).to_le_bytes());
     }
@@ -62,7 +62,7 @@ impl Partial {
             Fold::Min | Fold::Max => {
                 scratch.clear();
                 let digits = number.digits;
-                Self::store_extreme(itoa::Buffer::new().format(digits).as_bytes(), None, Dialect::TABS, scratch);
+                Self::store_extreme(itoa::Buffer::new().format(digits).as_bytes(), None, Notation::default(), scratch);
                 self.add_extreme(fold, scratch);
             }
             Fold::Sum | Fold::FloatSum => {

@@ -172,3 +172,38 @@ fn records_of_plain_numbers_and_others_join_the_same_groups() {
     assert_eq!(written(&input, "--key | k | --reduce | sum(x) x, avg(y) y, count(*) n"), expected);
     assert_eq!(expected.lines().count(), 3);
 }
+
+#[test]
+fn numbers_with_marks_of_thousands_are_ordered_by_value_once_the_decimal_mark_is_stated() {
+    let ascending = ["-1.881,77", "-5,00", "950,00", "1.200,50", "2.000,00", "10.000,00"];
+    for (mark, other) in [("comma", None), ("point", Some([(',', '.'), ('.', ',')]))] {
+        let swap = |it: char| other.iter().flatten().find(|pair| pair.0 == it).map_or(it, |pair| pair.1);
+        let values = ascending.map(|value| String::from_iter(value.chars().map(swap)));
+        let input =
+            format!("k;v;w\n{}", [4, 1, 5, 0, 3, 2].map(|at| format!("a;{};{}\n", values[at], values[4])).concat());
+        let column = |index: usize, flags: &str| {
+            let text = written(&input, &format!("--header | --separator | ; | --decimal-mark | {mark} | {flags}"));
+            let cells = text.lines().map(|line| line.split([';', '\t']).nth(index).unwrap().to_owned());
+            Vec::from_iter(cells.filter(|cell| cell != "v"))
+        };
+        assert_eq!(column(1, "--order-by | v"), values);
+        assert_eq!(column(1, "--reduce | sort | --key | k | --within | v"), values);
+        assert_eq!(column(0, "--reduce | count(*) | --key | v | --order-by | v"), values);
+        assert_eq!(column(0, "--reduce | count | --key | v | --order-by | v"), values);
+        assert_eq!(column(0, "--reduce | min(v) as v"), values[..1]);
+        assert_eq!(column(0, "--reduce | max(v) as v"), values[5..]);
+        assert_eq!(column(1, "--where | v > w"), values[5..]);
+    }
+    let (_, ran) = job("k;v\na;950,00\nb;1.200,50\n", "--order-by | v");
+    ran.succeeds()
+        .says("\"1.200,50\" is ordered as text; if it is a number with marks of thousands, give --decimal-mark");
+}
+
+#[test]
+fn a_one_word_reducers_key_keeps_its_decimal_comma_and_its_result_has_a_point() {
+    let input = "k;v\n10,5;1,234\n9,5;2,5\n0,5;1,5\n";
+    for result in ["#-1", "#2"] {
+        let flags = format!("--reduce | sum | --having | k > 1 and {result} < 3 | --order-by | k");
+        assert_eq!(written(input, &flags), "9,5\t2.5\n10,5\t1.234\n");
+    }
+}

@@ -168,3 +168,11 @@ fn a_time_that_is_nearly_canonical_is_still_read_and_written_again() {
     let impossible = "2015-02-29T08:00:00Z\n2016-09-30T24:00:00Z\n2016-09-30T08:00:00.1234567891Z\n";
     assert_eq!(rejects(&job(impossible, flags, &["--select", "#1::timestamptz"]).0).len(), 3);
 }
+
+#[test]
+fn a_cast_reads_the_written_dates_that_types_does() {
+    let input = "30.09.2016\n2016/9/30\nSep 30, 2016 8:00 PM\n30-Sep-2016\n";
+    let list = "#1::date, hour(#1)";
+    let expected = "2016-09-30\t0\n2016-09-30\t0\n2016-09-30\t20\n2016-09-30\t0\n";
+    assert_eq!(written(input, "--format tsv --no-header", &["--select", list]), expected);
+}

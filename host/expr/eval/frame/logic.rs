@@ -105,8 +105,7 @@ impl<'a> Frame<'a> {
 
 /// Orders two untyped fields: numbers by their values, and before any other text.
 fn compare_untyped(left: &[u8], right: &[u8], notation: Notation) -> Ordering {
-    let numbers = [left, right].map(|text| Decimal::parse(text, notation.decimal_comma));
-    match numbers {
+    match [notation.number_in(left, &mut [0; _]), notation.number_in(right, &mut [0; _])] {
         [Some(left), Some(right)] => match (Exact::of(left), Exact::of(right)) {
             (Some(left), Some(right)) => left.compare(right),
             _ => magnitude(left).total_cmp(&magnitude(right)),

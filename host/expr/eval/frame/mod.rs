@@ -4,7 +4,7 @@ mod logic;
 mod walk;
 
 use super::{Evaluator, Fault, Input, Node, Op, Program, Workspace, spelling};
-use crate::base::decimal::Decimal;
+use crate::base::decimal::{self, Decimal};
 use crate::base::quote;
 use crate::expr::values::{Datum, Kind};
 use crate::record::{Dialect, Form, Notation, Position, Records, Row, Span, scan};
@@ -61,7 +61,7 @@ impl<'a> Frame<'a> {
         } else {
             None
         };
-        let decimal_comma = row.dialect.has(Dialect::DECIMAL_COMMA);
+        let decimal_comma = row.dialect.has(Dialect::DECIMAL_COMMA) | program.assumes_decimal_comma;
         let notation = Notation { decimal_comma, is_stated: program.is_mark_stated, is_plain: false };
         let mut workspace = buffers.workspace(&program.environment, notation);
         let outputs = if program.reuses_outputs { workspace.slots(program.outputs.len()) } else { &mut [] };
@@ -137,26 +137,32 @@ impl<'a> Frame<'a> {
             Cell::Field(cell) => (!cell.is_null()).then(|| self.records.get(cell)),
             Cell::Written => Some(buffer.as_slice()),
         };
-        if self.workspace.notation.decimal_comma {
+        if !self.program.ordered.is_empty() {
             self.check_order(output, text.unwrap_or_default());
         }
         Ok(text)
     }
 
-    /// Warns if `text`, which stands beside decimal commas, is put in order as a fraction and may be none.
+    /// Returns how the record's untyped numbers are written.
+    #[inline]
+    pub fn notation(&self) -> Notation {
+        self.workspace.notation
+    }
+
+    /// Warns if `text` is put in order by another value than it would have if its marks separated thousands.
     fn check_order(&self, output: usize, text: &[u8]) {
-        if let Some((_, warning)) = self.program.ordered.iter().find(|(index, _)| *index == output)
-            && Decimal::parse(text, true).is_some_and(|number| number.may_be_grouped)
-        {
-            warning.call_once(|| {
-                self.program.environment.context.warn(format_args!(
-                    "{}: {} is ordered as a fraction, though in this input its point may mark thousands; \
-                     remove such points with replace and cast the result, or give --decimal-mark point if it is one",
-                    self.program.outputs[output].1.flag,
-                    quote(text)
-                ));
-            });
-        }
+        let Some((_, warning)) = self.program.ordered.iter().find(|(index, _)| *index == output) else { return };
+        let Notation { decimal_comma, is_stated, .. } = self.workspace.notation;
+        let doubt = if decimal_comma && Decimal::parse(text, true).is_some_and(|number| number.may_be_grouped) {
+            "as a fraction, though in this input its point may mark thousands; \
+             remove such points with replace and cast the result, or give --decimal-mark point if it is one"
+        } else if !is_stated && decimal::parse_grouped(text, decimal_comma, &mut [0; _]).is_some() {
+            "as text; if it is a number with marks of thousands, give --decimal-mark"
+        } else {
+            return;
+        };
+        let (context, flag) = (&self.program.environment.context, &self.program.outputs[output].1.flag);
+        warning.call_once(|| context.warn(format_args!("{flag}: {} is ordered {doubt}", quote(text))));
     }
 
     /// Returns the value of the expression with the index `output`, which must have no alias.
