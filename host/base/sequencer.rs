@@ -1,7 +1,7 @@
 //! Puts a task's chunks back in order. A thread keeps its chunk while it waits for its turn.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::error::{Error, Kind, Result};
@@ -24,6 +24,11 @@ pub struct SequenceNumber<'a> {
 impl<'a> SequenceNumber<'a> {
     pub fn new(number: u64, failed: &'a AtomicBool) -> Self {
         Self { number, ends_turn: true, failed }
+    }
+
+    /// Returns how many chunks come before this one.
+    pub fn index(self) -> u64 {
+        self.number
     }
 
     /// Returns the number for one part of a chunk that is too large to be handled at once. The chunk keeps its turn
@@ -67,18 +72,7 @@ impl<T> Sequencer<T> {
     /// If `visit` fails, the turn does not advance. The caller must then set the `failed` flag, which makes the waiting
     /// threads return an error.
     pub fn in_turn<U>(&self, number: SequenceNumber, visit: impl FnOnce(&mut T) -> Result<U>) -> Result<U> {
-        let is_my_turn = || self.is_due(number);
-        poll_briefly(|| is_my_turn().then_some(()));
-        let mut state = lock(&self.state);
-        while !is_my_turn() {
-            if number.failed.load(Ordering::Relaxed) {
-                return Err(Error::new(Kind::Interrupted, "another thread has failed"));
-            }
-            self.sleepers.fetch_add(1, Ordering::Relaxed);
-            state =
-                self.turn_changed.wait_timeout(state, FAILURE_POLL_INTERVAL).unwrap_or_else(PoisonError::into_inner).0;
-            self.sleepers.fetch_sub(1, Ordering::Relaxed);
-        }
+        let mut state = self.lock_when_reached(number)?;
         let result = visit(&mut state)?;
         if !number.ends_turn {
             return Ok(result);
@@ -89,6 +83,27 @@ impl<T> Sequencer<T> {
             self.turn_changed.notify_all();
         }
         Ok(result)
+    }
+
+    /// Waits until all chunks before `number` have had their turns. Another thread may take that one's meanwhile.
+    pub fn wait_for(&self, number: SequenceNumber) -> Result<()> {
+        self.lock_when_reached(number).map(drop)
+    }
+
+    fn lock_when_reached(&self, number: SequenceNumber) -> Result<MutexGuard<'_, T>> {
+        let is_reached = || self.turn.load(Ordering::Acquire) >= number.number;
+        poll_briefly(|| is_reached().then_some(()));
+        let mut state = lock(&self.state);
+        while !is_reached() {
+            if number.failed.load(Ordering::Relaxed) {
+                return Err(Error::new(Kind::Interrupted, "another thread has failed"));
+            }
+            self.sleepers.fetch_add(1, Ordering::Relaxed);
+            state =
+                self.turn_changed.wait_timeout(state, FAILURE_POLL_INTERVAL).unwrap_or_else(PoisonError::into_inner).0;
+            self.sleepers.fetch_sub(1, Ordering::Relaxed);
+        }
+        Ok(state)
     }
 
     /// Returns the state, for use after every chunk has had its turn.

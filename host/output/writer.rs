@@ -120,7 +120,7 @@ impl<'a> Writer<'a> {
     /// Works like `write`, but leaves the chunk's last blocks in the report if they are not due, and `may_defer` agrees
     /// when it is told `WriteReport::bytes_made`.
     ///
-    /// Blocks that have to be compressed are never left, since one thread might then compress many while others wait.
+    /// Blocks that have to be compressed are never left. Most of their work is still to come, and is best done at once.
     pub fn write_or_defer(
         &self,
         number: SequenceNumber,
@@ -190,6 +190,14 @@ impl<'a> Writer<'a> {
             // Nothing is done between the two turns, and the plugin may take long over the second.
             OutputFormat::Writing(_) => self.files.is_due(number),
             _ => self.blocks.is_due(number),
+        }
+    }
+
+    /// Waits until the chunk `number` is due, or has been.
+    pub fn wait_for(&self, number: SequenceNumber) -> Result<()> {
+        match self.output.chain.format {
+            OutputFormat::Writing(_) => self.files.wait_for(number),
+            _ => self.blocks.wait_for(number),
         }
     }
 

@@ -8,7 +8,8 @@ use std::sync::Mutex;
 use crate::base::SequenceNumber;
 use crate::base::parallel::lock;
 
-/// The number of waiting chunks at which a task's backlog is full. The caller must leave out any that are large.
+/// The number of waiting chunks at which a task's backlog is full. Its threads then read no more, though each may still
+/// add the chunk that it has. The caller must leave out any that are large.
 const MAX_CHUNKS: usize = 4;
 
 pub struct Backlog<'a, T> {
@@ -20,9 +21,10 @@ impl<'a, T> Backlog<'a, T> {
         Self { waiting: Mutex::default() }
     }
 
-    /// Whether another chunk may be added. Each thread that asks at the same moment may add one.
-    pub fn has_room(&self) -> bool {
-        lock(&self.waiting).len() < MAX_CHUNKS
+    /// Returns the number of the earliest chunk, if the backlog is full.
+    pub fn earliest_if_full(&self) -> Option<SequenceNumber<'a>> {
+        let waiting = lock(&self.waiting);
+        waiting.iter().map(|&(number, _)| number).min_by_key(|it| it.index()).filter(|_| waiting.len() >= MAX_CHUNKS)
     }
 
     pub fn is_empty(&self) -> bool {

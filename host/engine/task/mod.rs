@@ -91,12 +91,25 @@ impl<'a> Task<'a> {
             worker.prepare_next_chunk(len, memory, admission.is_some(), self.stage.job)?;
             // Another large chunk may be waiting for this one's share of memory.
             drop(admission);
-            while let Some((number, outcome)) = self.backlog.take_due(|number| self.is_due(number)) {
-                self.store(number, outcome, worker)?;
-            }
+            self.work_off_backlog(worker)?;
         }
         guard.0 = None;
         Ok(())
+    }
+
+    /// Stores the chunks of the backlog that are due. While it is full, this waits for the next to become so.
+    fn work_off_backlog(&self, worker: &mut Worker) -> Result<()> {
+        loop {
+            if let Some((number, outcome)) = self.backlog.take_due(|number| self.is_due(number)) {
+                self.store(number, outcome, worker)?;
+                continue;
+            }
+            match (self.backlog.earliest_if_full(), &self.output) {
+                (None, _) => return Ok(()),
+                (Some(number), TaskOutput::Files(writer)) => writer.wait_for(number)?,
+                (Some(number), _) => self.results.wait_for(number)?,
+            }
+        }
     }
 
     /// Reads the next chunk into the worker's records under the input's lock, and gives it its sequence number. Returns
@@ -166,7 +179,7 @@ impl<'a> Task<'a> {
             is_last = worker.map.next_row().is_none();
             let (number, counts) = (number.part(is_last), &mut metrics.counts);
             let (mut late_anomalies, mut deferred) = (Anomalies::default(), None);
-            let may_defer = |memory: usize| is_last && memory <= PART_BYTES && self.backlog.has_room();
+            let may_defer = |memory: usize| is_last && memory <= PART_BYTES;
             let count_mapped = |records: &Records, counts: &mut Counts| {
                 counts.rejected_by_map += (records.rejected.len() - rejected_before) as u64;
                 if let ChunkContent::Undecoded(_) = content {
