@@ -35,7 +35,7 @@ fn assert_quiet(ran: Ran) {
 fn each_format_records_the_names_and_types_that_its_files_store() {
     let typed = |format, columns| json!({"format": format, "columns": columns, "extra_columns": "field:text"});
     let csv = json!({
-        "format": "csv", "options": "header=true;separator=%3B", "columns": "a%3B%25:;j:;d:;t:;A%3B%25:", "by_position": true,
+        "format": "csv", "options": "header=true;quote=true;separator=%3B", "columns": "a%3B%25:;j:;d:;t:;A%3B%25:", "by_position": true,
     });
     for (flags, expected) in [
         ("", json!({"format": "text"})),
@@ -299,7 +299,9 @@ fn any_plugin_may_declare_its_files_and_a_faulty_declaration_is_refused() {
 #[test]
 fn inspect_shows_the_declared_format() {
     let folder = Folder::new();
-    folder.host("plugin inspect csv -D csv.separator=tab").prints(r#"csv, header "false", separator "\t""#);
+    folder
+        .host("plugin inspect csv -D csv.separator=tab")
+        .prints(r#"csv, header "false", quote "true", separator "\t""#);
     let declared = &folder.host("plugin inspect sequencefile --json").json()["needs"]["file_schema"];
     assert_eq!(declared["columns"][1], json!({"name": "value", "type": "text"}));
 }

@@ -1,7 +1,7 @@
 //! Tests of the `csv` plugin.
 
 use super::values::{assert_one_warning, warned};
-use super::{assert_output, job, refused};
+use super::{assert_output, job, reasons, refused};
 
 const CSV: &str = "--plugin csv --writers one --format tsv";
 
@@ -63,4 +63,19 @@ fn lines_can_end_in_crlf_and_values_keep_their_own_line_breaks() {
     let options = "--plugin csv --writers one --format csv --header -D csv.line-ending=crlf";
     assert_output(&job(options, "x\n\"a\nb\"\n\"\"\nc\n"), &[("part.csv", "x\r\n\"a\nb\"\r\n\"\"\r\nc\r\n")]);
     refused("--plugin csv -D csv.line-ending=cr", "expected `lf` or `crlf`");
+}
+
+#[test]
+fn without_quotes_a_value_stays_as_it_is_or_is_rejected() {
+    let options = "--plugin csv --writers one --format csv --header -D csv.quote=false -D csv.line-ending=crlf";
+    let folder = job(options, "x\n5\" nail\n\"a,b\"\n\"\"\n\"c\nd\"\n=\"e\"\nf\n");
+    assert_eq!(folder.read("out/part.csv"), b"x\r\n5\" nail\r\n\r\n'=\"e\"\r\nf\r\n");
+    assert_eq!(reasons(&folder), ["csv: a value holds the separator or a line break, and csv.quote is false"; 2]);
+    folder
+        .write("named.csv", "\"a,b\"\n1\n")
+        .host(&format!("run named.csv -o named {options}"))
+        .exits(1)
+        .says("a column's name");
+    let append = "run quoted.csv -o out --if-exists append --plugin csv --header";
+    folder.write("quoted.csv", "x\n1\n").host(append).exits(1).says("quote");
 }

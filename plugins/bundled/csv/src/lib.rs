@@ -13,6 +13,7 @@ struct Csv {
     separator: u8,
     header: bool,
     line_ending: LineEnding,
+    quotes: bool,
     guard_formulas: bool,
     /// Whether a column has the type float, so that `-Infinity` is a number.
     has_floats: bool,
@@ -25,6 +26,8 @@ impl Plugin for Csv {
         Setting::new("separator", "One ASCII character, or `tab`").default(","),
         Setting::new("header", "Whether each file opens with the columns' names, if they have any").default("true"),
         Setting::new("line-ending", "What ends each line: `lf`, or `crlf` as on Windows").default("lf"),
+        Setting::new("quote", "Whether fields are quoted where needed; if not, one that would split is rejected")
+            .default("true"),
         COLUMNS,
         Setting::new("guard-formulas", "Whether ' goes before text that a spreadsheet would run").default("true"),
     ];
@@ -35,6 +38,7 @@ impl Plugin for Csv {
             separator: settings.get::<Separator>("separator")?.0,
             header: settings.get("header")?,
             line_ending: settings.get("line-ending")?,
+            quotes: settings.get("quote")?,
             guard_formulas: settings.get("guard-formulas")?,
             has_floats: JobTypes::new(job).by_index.contains(&Some(Type::Float)),
             width: 0,
@@ -52,6 +56,7 @@ impl Encoder for Csv {
         let schema = FileSchema::new("csv")
             .with_option("separator", char::from(self.separator))
             .with_option("header", self.header && !names.is_empty())
+            .with_option("quote", self.quotes)
             .by_position();
         Some(names.iter().fold(schema, |schema, name| schema.with_column(name, "")))
     }
@@ -59,6 +64,7 @@ impl Encoder for Csv {
     fn header(&self, file: &File, out: &mut Vec<u8>) -> Result<()> {
         let names = self.names.of(&file.columns);
         if self.header && !names.is_empty() {
+            self.check_unquoted(names.concat().as_bytes(), "a column's name")?;
             self.write_row(names.iter().map(String::as_bytes), names.concat().as_bytes(), names.len(), out);
         }
         Ok(())
@@ -71,12 +77,22 @@ impl Encoder for Csv {
         if record.len() > self.width {
             self.names.check_count(record.columns(), record.len());
         }
+        self.check_unquoted(record.bytes(), "a value")?;
         self.write_row(record.iter(), record.bytes(), self.width, out);
         Ok(())
     }
 }
 
 impl Csv {
+    /// Fails if quotes are off, and `bytes` would start a new field or line without them.
+    #[inline]
+    fn check_unquoted(&self, bytes: &[u8], what: &str) -> Result<()> {
+        if !self.quotes && contains(bytes, |byte| (byte == self.separator) | (byte == b'\n') | (byte == b'\r')) {
+            return Err(format!("{what} holds the separator or a line break, and csv.quote is false").into());
+        }
+        Ok(())
+    }
+
     /// `bytes` is all of `fields`, back to back.
     fn write_row<'a>(
         &self,
@@ -85,8 +101,8 @@ impl Csv {
         width: usize,
         out: &mut Vec<u8>,
     ) {
-        let padding = width.saturating_sub(fields.len());
-        if bytes.is_empty() && fields.len() + padding <= 1 {
+        let padding = width.max(1).saturating_sub(fields.len());
+        if self.quotes && bytes.is_empty() && fields.len() + padding <= 1 {
             // Readers skip a blank line.
             out.extend_from_slice(b"\"\"");
             return self.end_line(out);
@@ -116,7 +132,8 @@ impl Csv {
     }
 
     fn needs_quotes(&self, bytes: &[u8]) -> bool {
-        contains(bytes, |byte| (byte == self.separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r'))
+        self.quotes
+            && contains(bytes, |byte| (byte == self.separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r'))
     }
 
     fn write_awkward(&self, field: &[u8], guard: bool, out: &mut Vec<u8>) {
@@ -130,7 +147,7 @@ impl Csv {
         out.extend(quote);
         out.extend(guard.then_some(b'\''));
         for &byte in field {
-            if byte == b'"' {
+            if byte == b'"' && quote.is_some() {
                 out.push(b'"');
             }
             out.push(byte);
