@@ -72,7 +72,7 @@ impl<T> Sequencer<T> {
     /// If `visit` fails, the turn does not advance. The caller must then set the `failed` flag, which makes the waiting
     /// threads return an error.
     pub fn in_turn<U>(&self, number: SequenceNumber, visit: impl FnOnce(&mut T) -> Result<U>) -> Result<U> {
-        let mut state = self.lock_when_reached(number)?;
+        let mut state = self.lock_when(number, || self.is_due(number))?;
         let result = visit(&mut state)?;
         if !number.ends_turn {
             return Ok(result);
@@ -87,11 +87,11 @@ impl<T> Sequencer<T> {
 
     /// Waits until all chunks before `number` have had their turns. Another thread may take that one's meanwhile.
     pub fn wait_for(&self, number: SequenceNumber) -> Result<()> {
-        self.lock_when_reached(number).map(drop)
+        self.lock_when(number, || self.turn.load(Ordering::Acquire) >= number.number).map(drop)
     }
 
-    fn lock_when_reached(&self, number: SequenceNumber) -> Result<MutexGuard<'_, T>> {
-        let is_reached = || self.turn.load(Ordering::Acquire) >= number.number;
+    /// Locks the state once the turn `is_reached`. Fails if another thread of the stage of `number` fails first.
+    fn lock_when(&self, number: SequenceNumber, is_reached: impl Fn() -> bool) -> Result<MutexGuard<'_, T>> {
         poll_briefly(|| is_reached().then_some(()));
         let mut state = lock(&self.state);
         while !is_reached() {

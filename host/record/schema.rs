@@ -219,6 +219,11 @@ impl Schemas {
         self.properties.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
+    /// Whether the user has given `--decimal-mark`.
+    pub fn is_mark_stated(&self) -> bool {
+        self.property("decimal-mark-stated").is_some()
+    }
+
     /// Finds a column that the primary schema lacks and another has.
     pub fn locate_in_others(&self, name: &str) -> Option<Locator> {
         let by_schema = self.tabulate(|schema| Position::of_column(name, &schema.columns).ok());

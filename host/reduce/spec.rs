@@ -99,7 +99,7 @@ impl ReduceSpec {
             result_type,
             value_types,
             has_nulls,
-            is_mark_stated: schemas.property("decimal-mark-stated").is_some(),
+            is_mark_stated: schemas.is_mark_stated(),
             value_is_default: self.value.is_empty(),
             reducers: self.reducers.unwrap_or(1),
             decimals: self.decimals.unwrap_or(result_type.map_or(0, scale_of)),

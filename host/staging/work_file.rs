@@ -1,6 +1,5 @@
 //! The files that attempts write.
 
-use std::cell::OnceCell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -171,29 +170,32 @@ impl WorkFile {
 
     /// Fills `buffer` from `offset`.
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
-        let result = match &self.file {
-            Some(file) => file.read_exact_at(buffer, offset),
-            None => self.reopen()?.read_exact_at(buffer, offset),
-        };
-        result.map_err(self.area.directory.io_error("read", &self.name))
+        self.read_with(|file| file.read_exact_at(buffer, offset))
     }
 
     /// Appends `len` bytes from `offset` to `out`, which need not be zeroed first as a slice must.
     pub fn read_to(&self, out: &mut Vec<u8>, len: usize, offset: u64) -> Result<()> {
-        let (start, reopened) = (out.len(), OnceCell::new());
-        let file = match &self.file {
-            Some(file) => file,
-            None => self.reopen().map(|file| reopened.get_or_init(|| file))?,
-        };
+        let start = out.len();
         out.reserve_exact(len);
-        while out.len() < start + len {
-            let at = offset + (out.len() - start) as u64;
-            let read = retry_on_intr(|| pread(file, spare_capacity(out), at)).map_err(io::Error::from);
-            let read = read.and_then(|read| if read > 0 { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) });
-            read.map_err(self.area.directory.io_error("read", &self.name))?;
-        }
-        out.truncate(start + len);
-        Ok(())
+        self.read_with(|file| {
+            while out.len() < start + len {
+                let at = offset + (out.len() - start) as u64;
+                if retry_on_intr(|| pread(file, spare_capacity(out), at))? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
+            }
+            out.truncate(start + len);
+            Ok(())
+        })
+    }
+
+    /// Calls `read` with the file, which is opened for just that if its descriptor has been closed.
+    fn read_with(&self, read: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+        let result = match &self.file {
+            Some(file) => read(file),
+            None => read(&self.reopen()?),
+        };
+        result.map_err(self.area.directory.io_error("read", &self.name))
     }
 
     /// Closes the file descriptor. The next `append` opens the file again.

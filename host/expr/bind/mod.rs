@@ -68,7 +68,7 @@ impl<'a> Binder<'a> {
             reuses_outputs: false,
             ordered: Vec::new(),
             doubt: OnceLock::new(),
-            is_mark_stated: schemas.property("decimal-mark-stated").is_some(),
+            is_mark_stated: schemas.is_mark_stated(),
             assumes_decimal_comma: false,
         };
         let source = Arc::default();
@@ -83,7 +83,7 @@ impl<'a> Binder<'a> {
     /// Says that the untyped fields come from records of `source`, and have their decimal mark. With `rows_have_mark`,
     /// each row still says which that is.
     pub fn with_mark_of(mut self, source: &Schemas, rows_have_mark: bool) -> Self {
-        self.program.is_mark_stated = source.property("decimal-mark-stated").is_some();
+        self.program.is_mark_stated = source.is_mark_stated();
         self.program.assumes_decimal_comma = !rows_have_mark && source.property("decimal-comma").is_some();
         self
     }

@@ -61,6 +61,7 @@ impl Layouts {
     /// Fills `values` and returns true, if the line has a known layout. It must be as `Scanner::scan` asks.
     #[inline(always)]
     pub fn find(&mut self, bytes: &[u8], line: Span, values: &mut [Token]) -> bool {
+        // The caller has chosen the instructions too, but in a function of its own this loop gets all the registers.
         let last = with_best_instructions(
             #[inline(always)]
             || self.read_tokens(bytes, line),

@@ -18,8 +18,10 @@ fn a_name_or_the_flag_makes_a_job_that_uses_fields_read_json() {
 
 #[test]
 fn content_never_implies_json_and_a_flag_for_cutting_outranks_the_name() {
-    Job::on("a.json", LINE, "--reduce count --key b").fails(2).says("there is no column");
-    Job::on("a.json", LINE, "--reduce count --key b").fails(2).says("a.json: this looks like JSON Lines");
+    Job::on("a.json", LINE, "--reduce count --key b")
+        .fails(2)
+        .says("there is no column")
+        .says("a.json: this looks like JSON Lines");
     job(LINE, "--separator space --reduce count --key 2").gives("y\"}\t1\n");
     job(LINE, "--pattern (?<word>y) --reduce count").gives("y\t1\n");
 }
